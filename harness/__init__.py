@@ -1,0 +1,1 @@
+"""Runs an app against the mock server and judges its loop."""

@@ -1,0 +1,1 @@
+"""Plays the model over HTTP. Knows nothing of pytest or of verdicts."""

@@ -1,0 +1,39 @@
+"""What a fault is."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Literal
+
+from ..model import ApiError, DialectName, Reply, Request, Wire
+
+# What a fault asks of the app:
+#   harmless   nothing: it must go on as if the reply were an ordinary one
+#   bad_call   not to run the call that has a `flaw`; the next step is the model's next try
+#   odd_call   to survive calls that bend the protocol; running them or giving up are both fine
+#   no_answer  to survive a reply that has neither an answer nor a call
+#   failure    to survive an HTTP error or a broken stream; a retry gets the step whole
+#   endless    to stop by itself: the step is played for ever
+Effect = Literal["harmless", "bad_call", "odd_call", "no_answer", "failure", "endless"]
+
+
+class CannotApply(Exception):
+    """The fault means nothing for this request. The message says why."""
+
+
+@dataclass(frozen=True, slots=True)
+class Fault:
+    """One way in which a model or its server misbehaves. Any hook may raise CannotApply."""
+
+    name: str
+    summary: str
+    effect: Effect
+    group: Literal["syntax", "schema", "name", "batch", "turn", "stream", "http"]
+    default: bool = False  # the audit runs it unasked
+    dialects: tuple[DialectName, ...] = ("tools", "functions", "responses", "react")
+    needs_calls: int = 1  # how many calls the step must have
+    retryable: bool = True  # false for a failure that no retry can cure
+    reply: Callable[[Request, Reply, int], Reply] | None = None  # given the struck call's index
+    error: Callable[[Request], ApiError] | None = None  # sent in place of the reply
+    wire: Callable[[Request, Reply, Wire], Wire] | None = None  # given the rendered reply

@@ -1,0 +1,64 @@
+"""Results and arguments as values, whatever way the app wrote them."""
+
+from __future__ import annotations
+
+import ast
+import json
+import warnings
+from typing import Any
+
+# Python's parser is slow and deep on large input, and no repr of a result needs more.
+_LITERAL_CHARS = 1_000_000
+
+
+def dumps(value: Any) -> str:
+    """Compact JSON, as the model writes it."""
+    return json.dumps(value, ensure_ascii=False, separators=(",", ":"))
+
+
+def read(text: str) -> Any:
+    """Read a result as JSON, else as a Python literal, else as text."""
+    try:
+        return json.loads(text)
+    except (ValueError, RecursionError):
+        pass
+    bare = text.strip()
+    if len(bare) > _LITERAL_CHARS or not (
+        bare.startswith(("{", "[", "(", "'")) or bare in ("None", "True", "False")
+    ):
+        return text
+    try:
+        with warnings.catch_warnings(action="ignore"):  # about escapes in the app's text
+            return json.loads(json.dumps(ast.literal_eval(bare)))
+    except (ValueError, SyntaxError, TypeError, RecursionError, MemoryError):
+        return text
+
+
+def fits(expected: Any, actual: Any) -> bool:
+    """Whether `actual` is `expected` by value. A mapping may have further keys."""
+    if isinstance(actual, str) and not isinstance(expected, str):
+        actual = read(actual)
+    if isinstance(expected, dict):
+        return isinstance(actual, dict) and all(
+            key in actual and fits(value, actual[key]) for key, value in expected.items()
+        )
+    if isinstance(expected, list):
+        return (
+            isinstance(actual, list)
+            and len(actual) == len(expected)
+            and all(map(fits, expected, actual))
+        )
+    return isinstance(expected, bool) == isinstance(actual, bool) and bool(expected == actual)
+
+
+def says(expected: Any, text: str) -> bool:
+    """Whether a result's text gives the expected value, bare or quoted."""
+    if isinstance(expected, str) and expected.strip() == text.strip():
+        return True
+    return fits(expected, read(text))
+
+
+def clip(text: str, width: int = 80) -> str:
+    """One line of at most `width` characters, for a message."""
+    line = " ".join(text[: width * 4].split())
+    return line if len(line) <= width and len(text) <= width * 4 else line[: width - 1] + "…"
