@@ -2,10 +2,11 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Literal, Protocol
 
-from .model import ApiError, Call, Incoming, Reply, Request, Wire
+from .model import ApiError, Call, Incoming, Message, Reply, Request, Wire
 
 if TYPE_CHECKING:
     from .faults import Fault
@@ -28,6 +29,7 @@ class Result:
     call: Call
     text: str
     via: Literal["message", "unpaired", "prose", "system"] = "message"
+    echo: Call | None = None  # the call as the app's history has it
 
 
 @dataclass(slots=True, eq=False)
@@ -48,9 +50,35 @@ class Exchange:
     conversation: Conversation | None = None  # None for a side request
     follows: Exchange | None = None  # whose reply this request goes on from
     repeats: Exchange | None = None  # the earlier try of the same request
+    fingerprint: int = 0  # of the history, less the system prompt's wording
+    added: list[Message] = field(default_factory=list)  # since the request of `follows`
     results: list[Result] = field(default_factory=list)  # for the calls of `follows`
     lost: bool = False  # the app gave up waiting, and never saw the reply
     place: Place | None = None  # where the script stands after this exchange
+
+    @property
+    def delivered(self) -> bool:
+        """Whether the app got a whole reply."""
+        return self.reply is not None and self.reply.complete and not self.lost
+
+    @property
+    def calls(self) -> Sequence[Call]:
+        return self.reply.calls if self.reply else ()
+
+    @property
+    def spoiled(self) -> bool:
+        """Whether a correct app may send the same request again."""
+        reply = self.reply
+        return (
+            reply is None
+            or not self.delivered
+            or not (reply.calls or (reply.text or "").strip())
+            or any(call.flaw for call in reply.calls)
+            or (self.fault is not None and self.fault.effect not in ("harmless", "endless"))
+        )
+
+    def noted(self, *kinds: str) -> bool:
+        return any(note.kind in kinds for note in self.notes)
 
 
 @dataclass(slots=True, eq=False)
@@ -59,6 +87,12 @@ class Conversation:
 
     number: int  # from 1
     exchanges: list[Exchange] = field(default_factory=list)
+
+    @property
+    def finished(self) -> bool:
+        """Whether it has played its whole script."""
+        place = self.exchanges[-1].place
+        return place is not None and place.next is None
 
 
 class Relay(Protocol):

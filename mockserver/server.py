@@ -1,0 +1,79 @@
+"""uvicorn on a thread of its own."""
+
+from __future__ import annotations
+
+import asyncio
+import logging
+import os
+import socket
+import threading
+
+import uvicorn
+
+from .app import Endpoint, create_app
+from .errors import UsageError
+from .session import Session
+
+_THREAD = "tooldrill-server"
+
+
+def _not_ours(record: logging.LogRecord) -> bool:
+    return record.threadName != _THREAD
+
+
+class Server:
+    """Accepts connections as soon as it is made. Set `session` to say who answers."""
+
+    def __init__(self, host: str = "127.0.0.1", port: int = 0) -> None:
+        listener = _listen(host, port)
+        self.endpoint = Endpoint()
+        shown = {"0.0.0.0": "127.0.0.1", "::": "::1"}.get(host, host)
+        shown = f"[{shown}]" if ":" in shown else shown
+        self.base_url = f"http://{shown}:{listener.getsockname()[1]}/v1"
+        # The app under test may run uvicorn too, so its loggers are filtered, not configured.
+        for name in ("uvicorn.error", "uvicorn.access"):
+            logging.getLogger(name).addFilter(_not_ours)
+        config = uvicorn.Config(
+            create_app(self.endpoint),
+            http="httptools",
+            ws="none",
+            lifespan="off",
+            log_config=None,
+            proxy_headers=False,
+            server_header=False,
+            timeout_keep_alive=3600,  # closing an idle connection races with its next request
+        )
+        config.load()
+        self._uvicorn = uvicorn.Server(config)
+        self._thread = threading.Thread(
+            target=self._serve, args=[listener], name=_THREAD, daemon=True
+        )
+        self._thread.start()
+
+    @property
+    def session(self) -> Session | None:
+        return self.endpoint.session
+
+    @session.setter
+    def session(self, session: Session | None) -> None:
+        self.endpoint.session = session
+
+    def close(self) -> None:
+        self._uvicorn.should_exit = self._uvicorn.force_exit = True
+        self._thread.join(5)
+
+    def _serve(self, listener: socket.socket) -> None:
+        asyncio.run(self._uvicorn.serve([listener]))
+
+
+def _listen(host: str, port: int) -> socket.socket:
+    try:
+        family = socket.AF_INET6 if ":" in host else socket.AF_INET
+        listener = socket.create_server((host, port), family=family, backlog=2048)
+    except (OSError, OverflowError, TypeError) as error:
+        number = getattr(error, "errno", None)
+        cause = os.strerror(number) if number and number > 0 else error
+        raise UsageError(f"cannot listen on {host}:{port}: {cause}") from None
+    # Accepted sockets inherit this. Without it, each request waits 40 ms for an ACK.
+    listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+    return listener
