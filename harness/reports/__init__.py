@@ -1,0 +1,8 @@
+"""Reports. A run becomes plain, redacted data once, and every report is made from that."""
+
+from .data import to_data
+from .files import write
+from .summary import document
+from .text import failure_text, scorecard_text, warnings_text
+
+__all__ = ["document", "failure_text", "scorecard_text", "to_data", "warnings_text", "write"]

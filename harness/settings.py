@@ -1,0 +1,185 @@
+"""`[tool.tooldrill]` in pyproject.toml, which pytest and the command line share."""
+
+from __future__ import annotations
+
+import difflib
+import re
+import tomllib
+from collections.abc import Callable, Collection, Iterable
+from dataclasses import dataclass, replace
+from fnmatch import fnmatchcase
+from pathlib import Path, PureWindowsPath
+from typing import Any
+
+from tooldrill.mockserver.errors import FileError, UsageError
+
+from .findings import FAMILIES, Finding
+
+_LONGEST_TIMEOUT = 7 * 24 * 3600
+
+
+@dataclass(frozen=True, slots=True)
+class Settings:
+    """A project's choices. Flags on the command line add to them, or replace them."""
+
+    allow: tuple[str, ...] = ()  # check ids or families, each for all runs or as `check@run`
+    warnings_fail: bool = False
+    timeout: float = 60  # seconds for one run of a command
+    max_requests: int = 100  # in one conversation
+    redact: tuple[str, ...] = ()  # patterns to remove from cassettes and reports
+    ignore: tuple[str, ...] = ()  # patterns that may differ when a cassette is replayed
+    rules_off: tuple[str, ...] = ()  # rules that the app's provider does not have
+
+    def sort(
+        self, findings: Iterable[Finding], run_name: str, also_allow: Iterable[str] = ()
+    ) -> tuple[list[Finding], list[Finding]]:
+        """Split a run's findings into those that count and those that are allowed."""
+        entries = [entry.partition("@") for entry in (*self.allow, *also_allow)]
+        checks = [check for check, at, run in entries if not at or _names_run(run, run_name)]
+        counting, allowed = [], []
+        for finding in findings:
+            if any(_names_check(check, finding.check) for check in checks):
+                allowed.append(finding)
+            else:
+                counting.append(
+                    replace(finding, severity="error") if self.warnings_fail else finding
+                )
+        return counting, allowed
+
+
+def _names_check(pattern: str, check: str) -> bool:
+    return fnmatchcase(check, pattern) or pattern == check.partition(".")[0]
+
+
+def _names_run(pattern: str, name: str) -> bool:
+    path, _, test = name.partition("::")
+    function, _, parameters = test.removesuffix("]").partition("[")
+    # A Windows path takes both kinds of slash. pytest joins a test's parameters with "-".
+    names = [name, PureWindowsPath(path).stem, function.rpartition("::")[2], parameters]
+    names += parameters.split("-")
+    return any(part == pattern or fnmatchcase(part, pattern) for part in names if part)
+
+
+def check_allow(entries: Iterable[str], where: str) -> None:
+    """Raise UsageError for an entry that could never allow anything."""
+    try:
+        _allow(list(entries))
+    except ValueError as error:
+        raise UsageError(f"{where}: {error}") from None
+
+
+def load(start: Path) -> Settings:
+    """Read the nearest pyproject.toml at or above `start`."""
+    start = start.resolve()
+    for folder in (start, *start.parents):
+        if (path := folder / "pyproject.toml").is_file():
+            return _read(path)
+    return Settings()
+
+
+def _read(path: Path) -> Settings:
+    try:
+        text = path.read_text(encoding="utf-8-sig")
+        tools = tomllib.loads(text).get("tool")
+    except OSError as error:
+        raise FileError(str(path), f"cannot be read: {error.strerror}") from None
+    except UnicodeDecodeError:
+        raise FileError(str(path), "is not UTF-8 text; save it as UTF-8") from None
+    except (ValueError, RecursionError) as error:
+        raise FileError(str(path), f"is not valid TOML: {error}") from None
+    table = tools.get("tooldrill", {}) if isinstance(tools, dict) else {}
+    if not isinstance(table, dict):
+        raise FileError(str(path), "tool.tooldrill must be a table: write [tool.tooldrill]")
+    values = {}
+    for key, value in table.items():
+        try:
+            if key not in _KEYS:
+                raise ValueError(f"unknown key. {_nearest(key, _KEYS, 'The keys are')}")
+            values[key] = _KEYS[key](value)
+        except ValueError as error:
+            cause = f"[tool.tooldrill] {key}: {error}"
+            raise FileError(str(path), cause, _line_of(key, text)) from None
+    return Settings(**values)
+
+
+def _line_of(key: str, text: str) -> int | None:
+    """tomllib keeps no positions, so look for the key below the table's header."""
+    start = text.find("[tool.tooldrill]")
+    found = re.compile(rf"^[ \t]*{re.escape(key)}[ \t]*=", re.MULTILINE).search(text, start)
+    return text.count("\n", 0, found.start()) + 1 if found and start >= 0 else None
+
+
+def _nearest(word: str, known: Collection[str], listing: str) -> str:
+    close = difflib.get_close_matches(word, known, n=1)
+    return f"Did you mean {close[0]!r}?" if close else f"{listing} {', '.join(known)}."
+
+
+def _strings(value: Any) -> tuple[str, ...]:
+    if not isinstance(value, list) or not all(isinstance(item, str) for item in value):
+        raise ValueError(f"expected a list of strings, got {value!r}")
+    return tuple(value)
+
+
+def _allow(value: Any) -> tuple[str, ...]:
+    entries = _strings(value)
+    for entry in entries:
+        from .checks import CHECKS
+
+        check, at, run = entry.partition("@")
+        if at and not (check and run):
+            raise ValueError(f"{entry!r} must be CHECK@DRILL, or *@DRILL for every check")
+        if check not in FAMILIES and not any(_names_check(check, known) for known in CHECKS):
+            close = [known for known in CHECKS if known.partition(".")[2] == check]
+            close += difflib.get_close_matches(check, [*CHECKS, *FAMILIES], n=1)
+            advice = f"Did you mean {close[0]!r}?" if close else "`tooldrill checks` lists them."
+            raise ValueError(f"there is no check or family {check!r}. {advice}")
+    return entries
+
+
+def _rules(value: Any) -> tuple[str, ...]:
+    from tooldrill.mockserver.rules import RULES
+
+    names = _strings(value)
+    for name in names:
+        if name not in RULES:
+            raise ValueError(f"there is no rule {name!r}. {_nearest(name, RULES, 'The rules are')}")
+    return names
+
+
+def _patterns(value: Any) -> tuple[str, ...]:
+    patterns = _strings(value)
+    for pattern in patterns:
+        try:
+            re.compile(pattern)
+        except (re.error, OverflowError) as error:
+            raise ValueError(f"{pattern!r} is not a regular expression: {error}") from None
+    return patterns
+
+
+def _flag(value: Any) -> bool:
+    if not isinstance(value, bool):
+        raise ValueError(f"expected true or false, got {value!r}")
+    return value
+
+
+def _seconds(value: Any) -> float:
+    if type(value) not in (int, float) or not 0 < value <= _LONGEST_TIMEOUT:
+        raise ValueError(f"expected seconds, above 0 and at most {_LONGEST_TIMEOUT}, got {value!r}")
+    return float(value)
+
+
+def _count(value: Any) -> int:
+    if type(value) is not int or value < 1:
+        raise ValueError(f"expected a whole number above 0, got {value!r}")
+    return value
+
+
+_KEYS: dict[str, Callable[[Any], Any]] = {
+    "allow": _allow,
+    "warnings_fail": _flag,
+    "timeout": _seconds,
+    "max_requests": _count,
+    "redact": _patterns,
+    "ignore": _patterns,
+    "rules_off": _rules,
+}
