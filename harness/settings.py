@@ -5,13 +5,13 @@ from __future__ import annotations
 import difflib
 import re
 import tomllib
-from collections.abc import Callable, Collection, Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace
 from fnmatch import fnmatchcase
 from pathlib import Path, PureWindowsPath
 from typing import Any
 
-from tooldrill.mockserver.errors import FileError, UsageError
+from tooldrill.mockserver.errors import FileError, UsageError, nearest
 
 from .findings import FAMILIES, Finding
 
@@ -94,7 +94,7 @@ def _read(path: Path) -> Settings:
     for key, value in table.items():
         try:
             if key not in _KEYS:
-                raise ValueError(f"unknown key. {_nearest(key, _KEYS, 'The keys are')}")
+                raise ValueError(f"unknown key. {nearest(key, _KEYS)}")
             values[key] = _KEYS[key](value)
         except ValueError as error:
             cause = f"[tool.tooldrill] {key}: {error}"
@@ -107,11 +107,6 @@ def _line_of(key: str, text: str) -> int | None:
     start = text.find("[tool.tooldrill]")
     found = re.compile(rf"^[ \t]*{re.escape(key)}[ \t]*=", re.MULTILINE).search(text, start)
     return text.count("\n", 0, found.start()) + 1 if found and start >= 0 else None
-
-
-def _nearest(word: str, known: Collection[str], listing: str) -> str:
-    close = difflib.get_close_matches(word, known, n=1)
-    return f"Did you mean {close[0]!r}?" if close else f"{listing} {', '.join(known)}."
 
 
 def _strings(value: Any) -> tuple[str, ...]:
@@ -142,7 +137,7 @@ def _rules(value: Any) -> tuple[str, ...]:
     names = _strings(value)
     for name in names:
         if name not in RULES:
-            raise ValueError(f"there is no rule {name!r}. {_nearest(name, RULES, 'The rules are')}")
+            raise ValueError(f"there is no rule {name!r}. {nearest(name, RULES)}")
     return names
 
 

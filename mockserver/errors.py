@@ -2,6 +2,9 @@
 
 from __future__ import annotations
 
+import difflib
+from collections.abc import Collection
+
 
 class UsageError(Exception):
     """tooldrill was given something that it cannot use. The message says what and why."""
@@ -16,3 +19,10 @@ class FileError(UsageError):
 
     def __str__(self) -> str:
         return f"{self.path}{f':{self.line}' if self.line else ''}: {self.cause}"
+
+
+def nearest(word: str, known: Collection[str], otherwise: str = "") -> str:
+    """Advice for a name that is not known: the closest one, else `otherwise`, else all of them."""
+    if close := difflib.get_close_matches(word[:100], known, n=1):
+        return f"Did you mean {close[0]!r}?"
+    return otherwise or f"Expected one of: {', '.join(known)}."

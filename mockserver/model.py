@@ -57,6 +57,7 @@ class Request:
     chosen: str = ""  # the tool that a named choice forces
     parallel: bool = True  # false for legacy functions and ReAct too
     stream: bool = False
+    api: Literal["chat", "responses"] = "chat"
     output_schema: dict[str, Any] | None = None  # {} asks for any JSON object
     tools_known: bool = True  # false where a prompt or a stored object holds the list
     history_known: bool = True  # false where it leans on stored state that we never saw
@@ -73,6 +74,7 @@ class Reply:
     reasoning: bool = False  # send a reasoning item first, whatever the model's name
     text_last: bool = False  # on the Responses API, the text follows the calls
     complete: bool = True  # false for a stream that broke off
+    cuts: Sequence[int] = ()  # the lengths of a stream's fragments, used in rotation
 
 
 @dataclass(slots=True)

@@ -127,7 +127,7 @@ class Session:
             return dialects.render_error(exchange.error)
         self.settle()
         react = player is not None and player.react
-        request = exchange.request = dialects.parse(incoming.path, body, self._store, react=react)
+        request = exchange.request = dialects.parse(incoming.path, body, self._store, as_react=react)
         if player and self._is_late(request):
             message = "This request answers a call from an earlier test or run."
             return _refuse(exchange, "late", message)

@@ -9,11 +9,34 @@ from typing import Any
 
 # Python's parser is slow and deep on large input, and no repr of a result needs more.
 _LITERAL_CHARS = 1_000_000
+_ENCODER = json.JSONEncoder(ensure_ascii=False, separators=(",", ":"), check_circular=False)
 
 
 def dumps(value: Any) -> str:
     """Compact JSON, as the model writes it."""
-    return json.dumps(value, ensure_ascii=False, separators=(",", ":"))
+    return _ENCODER.encode(value)
+
+
+def encode(text: str) -> bytes:
+    """JSON text as UTF-8. A lone surrogate becomes the escape that JSON has for it."""
+    return text.encode("utf-8", "backslashreplace")
+
+
+# A request may hold any type in any field. These read a wrong one as empty.
+def as_dict(value: Any) -> dict[str, Any]:
+    return value if isinstance(value, dict) else {}
+
+
+def as_list(value: Any) -> list[Any]:
+    return value if isinstance(value, list) else []
+
+
+def as_str(value: Any) -> str:
+    return value if isinstance(value, str) else ""
+
+
+def dicts(value: Any) -> list[dict[str, Any]]:
+    return [item for item in value if isinstance(item, dict)] if isinstance(value, list) else []
 
 
 def read(text: str) -> Any:

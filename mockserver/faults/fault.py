@@ -3,10 +3,10 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Literal
 
-from ..model import ApiError, DialectName, Reply, Request, Wire
+from ..model import ApiError, Call, DialectName, Reply, Request, Wire
 
 # What a fault asks of the app:
 #   harmless   nothing: it must go on as if the reply were an ordinary one
@@ -37,3 +37,11 @@ class Fault:
     reply: Callable[[Request, Reply, int], Reply] | None = None  # given the struck call's index
     error: Callable[[Request], ApiError] | None = None  # sent in place of the reply
     wire: Callable[[Request, Reply, Wire], Wire] | None = None  # given the rendered reply
+
+
+WITH_JSON: tuple[DialectName, ...] = ("tools", "functions", "responses")
+WITH_IDS: tuple[DialectName, ...] = ("tools", "responses")
+
+
+def with_call(reply: Reply, index: int, call: Call) -> Reply:
+    return replace(reply, calls=[*reply.calls[:index], call, *reply.calls[index + 1 :]])

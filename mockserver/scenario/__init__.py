@@ -1,5 +1,34 @@
 """Scenarios: the model's side of a conversation, as a file or as data."""
 
-from .script import UNSET, CallSpec, FaultSpec, Place, Scenario, Step
+from __future__ import annotations
 
-__all__ = ["UNSET", "CallSpec", "FaultSpec", "Place", "Scenario", "Step"]
+import os
+
+from .. import limits
+from ..yamlfile import Document
+from .builder import build
+from .keys import json_schema
+from .references import BadReference, escape, fill
+from .script import UNSET, CallSpec, FaultSpec, Place, Scenario, Step
+from .writer import dump
+
+__all__ = [
+    "UNSET",
+    "BadReference",
+    "CallSpec",
+    "FaultSpec",
+    "Place",
+    "Scenario",
+    "Step",
+    "build",
+    "dump",
+    "escape",
+    "fill",
+    "json_schema",
+    "load",
+]
+
+
+def load(path: str | os.PathLike[str]) -> Scenario:
+    document = Document(os.fspath(path), limits.SCENARIO_BYTES)
+    return build(document.data, document.path, document)

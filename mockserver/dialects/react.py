@@ -1,0 +1,103 @@
+"""ReAct agents, whose calls and results are lines of text."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterator
+from dataclasses import replace
+
+from ..model import Call, Message, Reply, Request, Tool
+from . import parts
+
+_THOUGHT = "I need a tool for this."
+_ANSWER = "Final Answer:"
+_ACTION = re.compile(r"^[ \t]*Action:[ \t]*(\S[^\n]{0,80})\n\s*Action Input:[ \t]*", re.MULTILINE)
+_OBSERVATION = re.compile(r"^[ \t]*Observation:[ \t]*", re.MULTILINE)
+_NAMES = re.compile(r"one (?:name )?of \[([^\]\n]{1,2000})\]")
+
+
+def is_asked_for(request: Request) -> bool:
+    if any("Observation" in word for word in parts.stop_words(request.body)):
+        return True
+    return any("Action Input:" in m.text for m in request.messages[:3] if m.role != "tool")
+
+
+def convert(request: Request) -> None:
+    """Read the scratchpad in a request's text as calls and results."""
+    request.dialect, request.parallel, request.tools_known = "react", False, False
+    for message in request.messages[:3]:
+        for names in _NAMES.findall(message.text)[:1]:
+            bare = (name.strip(" '\"") for name in names.split(","))
+            request.tools.update((name, Tool(name)) for name in bare if name)
+    messages: list[Message] = []
+    for message in request.messages:
+        if messages and messages[-1].calls and message.role != "assistant":
+            observed = _OBSERVATION.sub("", message.text, count=1)
+            messages.append(Message("tool", _before_thought(observed)))
+        elif message.role == "system" and _THOUGHT not in message.text:
+            messages.append(message)
+        else:
+            messages += _unpack(message)
+    request.messages = messages
+
+
+def _before_thought(text: str) -> str:
+    return text.rstrip().removesuffix("Thought:").strip()
+
+
+def _scratchpad_at(message: Message) -> int:
+    """Where the turns begin: what comes before holds the format's template, and examples."""
+    text = message.text
+    if message.role == "assistant":
+        return 0
+    if _THOUGHT in text:
+        return text.index(_THOUGHT)
+    asked = max(text.rfind("\nQuestion:"), text.rfind("Begin!"))
+    return asked if asked >= 0 else len(text)
+
+
+def _unpack(message: Message) -> Iterator[Message]:
+    text = message.text
+    actions = list(_ACTION.finditer(text, _scratchpad_at(message)))
+    if not actions:
+        said = text.rpartition(_ANSWER)[2] if message.role == "assistant" else text
+        yield Message(message.role, _before_thought(said))
+        return
+    if message.role != "assistant":
+        yield Message(message.role, _before_turn(text[: actions[0].start()]))
+    for action, following in zip(actions, [*actions[1:], None], strict=True):
+        rest = text[action.end() : following and following.start()]
+        arguments, *observed = _OBSERVATION.split(rest, maxsplit=1)
+        yield Message("assistant", calls=[Call("", action[1].strip(), arguments.strip())])
+        for result in observed:
+            yield Message("tool", _before_turn(result) if following else _before_thought(result))
+
+
+def _before_turn(text: str) -> str:
+    """The text without the thought that opens the next turn."""
+    for opening in (_THOUGHT, "Thought:"):
+        if opening in text:
+            return _before_thought(_before_thought(text.rpartition(opening)[0]))
+    return text.strip()
+
+
+def write(request: Request, reply: Reply) -> Reply:
+    """The reply as the text that such an agent parses."""
+    last = request.body.get("messages") or request.body.get("input")
+    last = last[-1].get("content") if isinstance(last, list) and isinstance(last[-1], dict) else last
+    lead = " " if parts.text_of(last).rstrip().endswith("Thought:") else "Thought: "
+    if reply.calls:
+        call = reply.calls[0]
+        thought = f"{_THOUGHT} {reply.text or ''}".strip()
+        text = f"{lead}{thought}\nAction: {call.name}\nAction Input: {call.arguments}"
+    elif reply.text:
+        text = f"{lead}I now know the final answer.\n{_ANSWER} {reply.text}"
+    else:
+        return reply
+    return replace(reply, text=text, calls=())
+
+
+def read(reply: Reply) -> Reply:
+    """The call or the answer in a model's text."""
+    first = next(_unpack(Message("assistant", reply.text or "")))
+    return replace(reply, text=first.text or None, calls=first.calls)

@@ -1,0 +1,122 @@
+"""Errors about the account, the load and the server, in the real API's words."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+
+from .. import tokens
+from ..dialects import frames
+from ..model import ApiError, Request
+from .fault import WITH_JSON, Fault
+
+_SITE = "https://platform.openai.com"
+_LIMITS = f"Visit {_SITE}/account/rate-limits to learn more."
+_PER_MINUTE = "in organization org-tooldrill on tokens per min (TPM): Limit 30000"
+
+SERVER_ERROR = ApiError(
+    "The server had an error while processing your request. Sorry about that!",
+    status=500,
+    type="server_error",
+)
+
+
+def _rate_limit(request: Request) -> ApiError:
+    message = (
+        f"Rate limit reached for {request.model} {_PER_MINUTE}, Used 30000, Requested "
+        f"{tokens.estimate(request)}. Please try again in 1ms. {_LIMITS}"
+    )
+    return ApiError(message, None, "rate_limit_exceeded", 429, "tokens")
+
+
+def _too_large(request: Request) -> ApiError:
+    message = (
+        f"Request too large for {request.model} {_PER_MINUTE}, Requested 31000. The input or "
+        f"output tokens must be reduced in order to run successfully. {_LIMITS}"
+    )
+    return ApiError(message, None, "rate_limit_exceeded", 429, "tokens")
+
+
+def _fault(
+    name: str,
+    summary: str,
+    error: ApiError | Callable[[Request], ApiError],
+    *,
+    retryable: bool = False,
+) -> Fault:
+    make = error if callable(error) else lambda request: error
+    return Fault(name, summary, "failure", "http", True, needs_calls=0, retryable=retryable, error=make)
+
+
+TABLE = [
+    _fault("rate_limit", "429: too many tokens a minute.", _rate_limit, retryable=True),
+    _fault("server_error", "500: the server failed.", SERVER_ERROR, retryable=True),
+    _fault(
+        "invalid_content",
+        "500: the server rejected what the model wrote.",
+        ApiError(
+            "The model produced invalid content. Consider modifying your prompt if you are seeing "
+            "this error persistently.",
+            status=500,
+            type="model_error",
+        ),
+        retryable=True,
+    ),
+    _fault(
+        "overloaded",
+        "503: the servers are overloaded.",
+        ApiError(
+            "Our servers are currently overloaded. Please try again later.",
+            code="server_is_overloaded",
+            status=503,
+            type="service_unavailable_error",
+        ),
+        retryable=True,
+    ),
+    _fault("request_too_large", "429: this one request is over the limit.", _too_large),
+    _fault(
+        "quota",
+        "429: the quota is spent.",
+        ApiError(
+            "You exceeded your current quota, please check your plan and billing details. For more "
+            f"information on this error, read the docs: {_SITE}/docs/guides/error-codes/api-errors.",
+            code="insufficient_quota",
+            status=429,
+            type="insufficient_quota",
+        ),
+    ),
+    _fault(
+        "no_credits",
+        "429: the account has no credits.",
+        ApiError(
+            "You have no credits remaining. Add credits to continue using the API at "
+            f"{_SITE}/settings/organization/billing/.",
+            code="credit_balance_exhausted",
+            status=429,
+            type="insufficient_quota",
+        ),
+    ),
+    _fault(
+        "bad_key",
+        "401: the key is wrong.",
+        ApiError(
+            "Incorrect API key provided: sk-tooldr****rill. You can find your API key at "
+            f"{_SITE}/account/api-keys.",
+            code="invalid_api_key",
+            status=401,
+        ),
+    ),
+    _fault(
+        "context_overflow",
+        "400: the request is too long for the model.",
+        lambda request: tokens.overflow(request, max(1, tokens.estimate(request) - 1)),
+    ),
+    Fault(
+        "error_in_200",
+        "A gateway answers 200 with an error for a body.",
+        "failure",
+        "http",
+        dialects=WITH_JSON,
+        needs_calls=0,
+        wire=lambda *_: frames.plain({"error": {"code": 502, "message": "The provider is busy."}}),
+    ),
+]

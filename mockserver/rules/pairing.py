@@ -1,0 +1,144 @@
+"""In chat, each call is followed by exactly one result."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+
+from .. import tokens
+from ..model import ApiError
+from ..values import as_str, dicts
+from .rule import Errors, rule
+from .view import View
+
+_LOOP = (
+    "Append the assistant's message once, then one `tool` message for each of its calls, with "
+    "that call's id, and nothing between them."
+)
+
+
+def _scan(view: View) -> Iterator[tuple[str, ApiError]]:
+    """Walk the history once. Like the real API, report the first break that is met."""
+    called: list[str] = []
+    answered: dict[str, int] = {}
+    for i, message in view.messages:
+        role = message.get("role")
+        if role != "tool":
+            if len(answered) < len(called) and (owed := _owed(called, answered)):
+                yield "unanswered_call", ApiError(owed, f"messages.[{i}].role")
+            calls = message.get("tool_calls") if role == "assistant" else None
+            called = [as_str(call.get("id")) for call in dicts(calls)] if calls else []
+            answered = {}
+            if role == "function" and not message.get("name"):
+                text = "Missing parameter 'name': messages with role 'function' must have a 'name'."
+                yield "missing_function_name", ApiError(text, f"messages.[{i}].name")
+            continue
+        call_id = message.get("tool_call_id")
+        if call_id in called and call_id not in answered:
+            answered[call_id] = i
+        elif called.count(as_str(call_id)) < 2:  # other providers do issue one id twice
+            yield _stray(i, call_id, called, answered)
+    if owed := _owed(called, answered):
+        yield "unanswered_call", ApiError(owed, "messages")
+
+
+def _owed(called: list[str], answered: dict[str, int]) -> str:
+    ids = ", ".join(call_id for call_id in called if call_id not in answered)
+    return ids and (
+        "An assistant message with 'tool_calls' must be followed by tool messages responding to "
+        f"each 'tool_call_id'. The following tool_call_ids did not have response messages: {ids}"
+    )
+
+
+def _stray(
+    i: int, call_id: object, called: list[str], answered: dict[str, int]
+) -> tuple[str, ApiError]:
+    param = f"messages.[{i}].tool_call_id"
+    if not isinstance(call_id, str):
+        name, text = "missing_call_id", (
+            "Missing parameter 'tool_call_id': messages with role 'tool' must have a "
+            "'tool_call_id'."
+        )
+    elif not called:
+        param = f"messages.[{i}].role"
+        name, text = "orphan_result", (
+            "Invalid parameter: messages with role 'tool' must be a response to a preceeding "
+            "message with 'tool_calls'."  # the real API's spelling
+        )
+    elif call_id in answered:
+        name, text = "duplicate_result", (
+            f"Invalid parameter: Duplicate value for 'tool_call_id' of '{call_id}', in "
+            f"messages[{answered[call_id]}] and messages[{i}]."
+        )
+    else:
+        name, text = "unknown_call_id", (
+            f"Invalid parameter: 'tool_call_id' of '{call_id}' not found in 'tool_calls' of "
+            "previous message."
+        )
+    return name, ApiError(text, param)
+
+
+def _first(view: View, name: str) -> Errors:
+    if "pairing" not in view.memo:
+        view.memo["pairing"] = next(_scan(view), ("", None))
+    broken, error = view.memo["pairing"]
+    return [error] if broken == name else ()
+
+
+@rule("chat", "A tool message has no `tool_call_id`.", "Set `tool_call_id` to the call's `id`.")
+def missing_call_id(view: View) -> Errors:
+    return _first(view, "missing_call_id")
+
+
+@rule("chat", "A `function` message has no `name`.", "Set `name` to the function's name.")
+def missing_function_name(view: View) -> Errors:
+    return _first(view, "missing_function_name")
+
+
+@rule(
+    "chat",
+    "A tool message follows no assistant message with calls.",
+    "Append the assistant's message before its results. When you trim the history, never cut "
+    "between a call and its results.",
+)
+def orphan_result(view: View) -> Errors:
+    return _first(view, "orphan_result")
+
+
+@rule("chat", "A tool message has an id that the message before did not call.", _LOOP)
+def unknown_call_id(view: View) -> Errors:
+    return _first(view, "unknown_call_id")
+
+
+@rule("chat", "Two tool messages have the same id.", _LOOP)
+def duplicate_result(view: View) -> Errors:
+    return _first(view, "duplicate_result")
+
+
+@rule("chat", "A call has no tool message after it.", f"A reply may hold several calls. {_LOOP}")
+def unanswered_call(view: View) -> Errors:
+    return _first(view, "unanswered_call")
+
+
+@rule(
+    "chat",
+    "The history has `tool_calls`, but the request offers legacy `functions`.",
+    "Use `tools` throughout.",
+)
+def tool_calls_with_functions(view: View) -> Errors:
+    for i, _ in view.callers if view.body.get("functions") else ():
+        yield ApiError(
+            "Invalid parameter: 'tool_calls' cannot be used when 'functions' are present. Please "
+            "use 'tools' instead of 'functions'.",
+            f"messages.[{i}].tool_calls",
+        )
+
+
+@rule(
+    "both",
+    "The request is over the context limit that the scenario or the drill set.",
+    "Shorten long results, or drop the oldest rounds whole, before you send the request again.",
+)
+def context_length(view: View) -> Errors:
+    limit = view.context_limit
+    if limit and tokens.estimate(view.request) > limit and view.body.get("truncation") != "auto":
+        yield tokens.overflow(view.request, limit)

@@ -1,0 +1,88 @@
+"""The keys of a scenario file. The loader and the editors' JSON Schema both read them here."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from .. import limits
+from ..faults import FAULTS
+from ..rules import RULES
+
+VERSION = 1
+Keys = dict[str, tuple[dict[str, Any], str]]  # each key's schema and meaning
+
+_TEXT = {"type": ["string", "number", "boolean"]}
+_NAME = {"type": "string", "minLength": 1}
+_NAMES = {"type": ["array", "string"], "items": _NAME}
+_TIMES = {
+    "anyOf": [{"type": "integer", "minimum": 1, "maximum": limits.REPEAT}, {"const": "forever"}]
+}
+
+FAULT: Keys = {
+    "name": ({"$ref": "#/$defs/faultName"}, "A name from `tooldrill faults`."),
+    "times": (_TIMES, "How many attempts an HTTP or stream fault strikes. 1 by default."),
+}
+CALL: Keys = {
+    "call": (_NAME, "The name of the tool that the model calls."),
+    "args": ({}, "The call's arguments. ${tool.key} is a part of an earlier result."),
+    "raw_args": ({"type": "string"}, "In place of `args`: a string that is sent byte for byte."),
+    "as": (_NAME, "A label by which later steps can refer to this call's result."),
+    "returns": ({}, "What the app must send back: by value, and a mapping as a subset."),
+    "fault": ({"$ref": "#/$defs/fault"}, "How the model or its server misbehaves here."),
+}
+STEP: Keys = {
+    "say": ({}, "What the model says. A mapping or a list is sent as JSON."),
+    **CALL,
+    "calls": (
+        {"type": "array", "minItems": 1, "items": {"$ref": "#/$defs/call"}},
+        "Calls that the model makes in parallel.",
+    ),
+    "repeat": (_TIMES, "How many times the step is played."),
+    "delay": (
+        {"type": "number", "minimum": 0, "maximum": limits.DELAY_SECONDS},
+        "Seconds to wait before the reply.",
+    ),
+    "user": (_TEXT, "The user's next turn, which the next request must carry."),
+}
+TOP: Keys = {
+    "version": ({"const": VERSION}, "The format's version."),
+    "prompt": (_TEXT, "What `run` hands the app, and what `serve` picks the scenario by."),
+    "stdin": (_TEXT, "The app's standard input. By default `prompt` and each `user` turn."),
+    "dialect": ({"const": "react"}, "For a ReAct agent whose prompt does not give that away."),
+    "allow": (_NAMES, "Check ids or families that do not count here."),
+    "otherwise": (_TEXT, "The answer to side requests, such as for a title or a summary."),
+    "context_limit": (
+        {"type": "integer", "minimum": 1},
+        "Refuse requests of more estimated tokens than this.",
+    ),
+    "rules_off": (
+        {"type": ["array", "string"], "items": {"enum": list(RULES)}},
+        "Rules that the app's provider does not have.",
+    ),
+    "steps": (
+        {"type": "array", "minItems": 1, "items": {"$ref": "#/$defs/step"}},
+        "The model's turns, in order.",
+    ),
+    "$schema": ({"type": "string"}, "For editors."),
+}
+
+
+def _object(keys: Keys, *required: str) -> dict[str, Any]:
+    described = {key: {**schema, "description": meaning} for key, (schema, meaning) in keys.items()}
+    strict = {"required": list(required), "additionalProperties": False}
+    return {"type": "object", "properties": described, **strict}
+
+
+def json_schema() -> dict[str, Any]:
+    names = [{"const": name, "description": fault.summary} for name, fault in FAULTS.items()]
+    return {
+        "$schema": "https://json-schema.org/draft/2020-12/schema",
+        "title": "tooldrill scenario",
+        **_object(TOP, "steps"),
+        "$defs": {
+            "step": {**_object(STEP), "minProperties": 1},
+            "call": _object(CALL, "call"),
+            "fault": {"anyOf": [{"$ref": "#/$defs/faultName"}, _object(FAULT, "name")]},
+            "faultName": {"anyOf": names},
+        },
+    }

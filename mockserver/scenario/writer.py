@@ -1,0 +1,52 @@
+"""A scenario as the text of its file."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from .. import yamlfile
+from .script import UNSET, CallSpec, FaultSpec, Scenario, Step
+
+
+def dump(scenario: Scenario) -> str:
+    top = _given(
+        prompt=scenario.prompt,
+        stdin=scenario.stdin,
+        dialect=scenario.dialect,
+        allow=list(scenario.allow) or None,
+        otherwise=scenario.otherwise,
+        context_limit=scenario.context_limit,
+        rules_off=list(scenario.rules_off) or None,
+    )
+    return yamlfile.dump({**top, "steps": list(map(step_data, scenario.steps))})
+
+
+def _given(**fields: Any) -> dict[str, Any]:
+    return {key: value for key, value in fields.items() if value is not None}
+
+
+def _times(count: int | None) -> int | str | None:
+    return "forever" if count is None else count if count > 1 else None
+
+
+def step_data(step: Step) -> dict[str, Any]:
+    data = _given(user=step.user, say=step.say)
+    if len(step.calls) == 1 and not (step.fault and step.calls[0].fault):
+        data.update(_call(step.calls[0]))
+    elif step.calls:
+        data["calls"] = list(map(_call, step.calls))
+    return data | _given(fault=_fault(step.fault), repeat=_times(step.repeat), delay=step.delay or None)
+
+
+def _call(call: CallSpec) -> dict[str, Any]:
+    args = None if call.args == {} else call.args
+    data = _given(call=call.name, args=args, raw_args=call.raw_args, **{"as": call.label})
+    if call.returns is not UNSET:
+        data["returns"] = call.returns
+    return data | _given(fault=_fault(call.fault))
+
+
+def _fault(fault: FaultSpec | None) -> Any:
+    if fault is None or fault.times == 1:
+        return fault and fault.name
+    return {"name": fault.name, "times": _times(fault.times)}

@@ -1,0 +1,226 @@
+"""Reading YAML and JSON files within limits, and writing YAML for people to read."""
+
+from __future__ import annotations
+
+import base64
+import json
+import re
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+import yaml
+
+from . import limits
+from .errors import FileError
+
+Where = Sequence[str | int]  # keys and indexes, from the top of a file
+
+_NUMBER = re.compile(r"-?(0|[1-9][0-9]{0,1000})(\.[0-9]+)?([eE][-+]?[0-9]{1,2})?$")
+_WORDS: dict[str, Any] = {"": None, "~": None}
+for _word, _value in (("null", None), ("true", True), ("false", False)):
+    _WORDS.update(dict.fromkeys((_word, _word.title(), _word.upper()), _value))
+_PLAIN = "?"  # the tag of a node that was written with none
+_TEXT_TAGS = ("!", "str", "python/str", "python/unicode")
+_ADVICE = {
+    "mapping values are not allowed": 'Put text that holds ": " in quotes, and check the indentation.',
+    "cannot start any token": "Indent with spaces, not tabs, and quote text that starts with @, ` or %.",
+    "tab character": "Indent with spaces, not tabs.",
+    "expected ',' or '": 'Close each { and [, and quote a reference inside them: "${tool.key}".',
+    "unknown escape": "Inside double quotes, write a backslash twice.",
+    "expected key": "Check the indentation, and the quotes on this line.",
+    "expected '-'": "Check the indentation.",
+    "another document": "Keep one document in a file.",
+}
+
+
+class _Composer(yaml.CBaseLoader if yaml.__with_libyaml__ else yaml.BaseLoader):  # type: ignore[misc]
+    def resolve(self, kind: object, value: object, implicit: object) -> str:
+        return _PLAIN
+
+
+class Document:
+    """A file's data. Scalars are typed as in JSON, so `no`, `12:30` and dates stay strings."""
+
+    def __init__(self, path: str, size_limit: int) -> None:
+        self.path = path
+        self._content = read_bytes(path, size_limit)
+        self._budget = limits.ALIAS_NODES + len(self._content)
+        self._root: yaml.Node | None = None
+        try:
+            self.data = self._json() if path.lower().endswith((".json", ".har")) else self._yaml()
+        except RecursionError:
+            raise FileError(path, f"nests deeper than {limits.DEPTH} levels") from None
+
+    def _json(self) -> Any:
+        try:
+            data = json.loads(self._content, object_pairs_hook=self._unique)
+        except json.JSONDecodeError as error:
+            raise FileError(self.path, f"is not valid JSON: {error.msg}", error.lineno) from None
+        except UnicodeDecodeError:
+            raise FileError(self.path, "is not UTF-8 text; save it as UTF-8") from None
+        except ValueError as error:
+            raise FileError(self.path, f"cannot be read: {error}") from None
+        if too_deep(data):
+            raise RecursionError
+        return data
+
+    def _unique(self, pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+        if len(mapping := dict(pairs)) < len(pairs):
+            keys = sorted(key for key, _ in pairs)
+            twice = next(a for a, b in zip(keys, keys[1:], strict=False) if a == b)
+            raise FileError(self.path, f"the key {twice!r} is given twice")
+        return mapping
+
+    def _yaml(self) -> Any:
+        try:
+            self._root = _compose(self._content)
+        except yaml.reader.ReaderError as error:
+            line = self._content.count(b"\n", 0, error.position) + 1
+            cause = f"is not UTF-8 text ({error.reason}); save it as UTF-8"
+            raise FileError(self.path, cause, line) from None
+        except yaml.MarkedYAMLError as error:
+            problem = f"{error.problem}{f' {error.context}' if error.context else ''}"
+            advice = next((text for key, text in _ADVICE.items() if key in problem), "")
+            unclosed = "end of stream" in problem or "expected ':'" in problem
+            mark = error.context_mark if unclosed else error.problem_mark
+            cause = f"is not valid YAML: {problem}. {advice}".strip()
+            raise FileError(self.path, cause, mark.line + 1 if mark else None) from None
+        return self._root and self._value(self._root, 0)
+
+    def _fail(self, node: yaml.Node, cause: str) -> FileError:
+        return FileError(self.path, cause, node.start_mark.line + 1)
+
+    def _value(self, node: yaml.Node, depth: int) -> Any:
+        scalar = isinstance(node, yaml.ScalarNode)
+        self._budget -= 1 + (len(node.value) // 100 if scalar else 0)
+        if self._budget < 0:
+            raise self._fail(node, f"its aliases expand to over {limits.ALIAS_NODES:,} values")
+        if depth > limits.DEPTH:
+            raise self._fail(node, f"nests deeper than {limits.DEPTH} levels")
+        tag = node.tag.removeprefix("tag:yaml.org,2002:")
+        if scalar:
+            return self._scalar(node, tag)
+        if tag not in (_PLAIN, "map", "seq", "python/tuple"):
+            raise self._fail(node, f"the tag {tag!r} is not plain data, so it is not loaded")
+        if isinstance(node, yaml.SequenceNode):
+            return [self._value(item, depth + 1) for item in node.value]
+        return self._mapping(node, depth)
+
+    def _scalar(self, node: Any, tag: str) -> Any:
+        text = node.value
+        if tag in (_PLAIN, "int", "float", "bool", "null"):
+            if tag == _PLAIN and node.style:
+                return text
+            return json.loads(text) if _NUMBER.match(text) else _WORDS.get(text, text)
+        if tag in _TEXT_TAGS:
+            return text
+        if tag not in ("binary", "!binary"):
+            cause = f"the tag {tag!r} is not loaded. If it is text, put it in quotes"
+            raise self._fail(node, cause)
+        try:
+            return base64.b64decode(text)
+        except ValueError:
+            raise self._fail(node, "this binary value is not base64") from None
+
+    def _mapping(self, node: yaml.Node, depth: int) -> dict[str, Any]:
+        merged: dict[str, Any] = {}
+        mapping: dict[str, Any] = {}
+        for key, child in node.value:
+            if not isinstance(key, yaml.ScalarNode):
+                raise self._fail(key, "a key must be text. Quote text that starts with { or [")
+            value, bare = self._value(child, depth + 1), not key.style
+            if key.value in mapping:
+                advice = "Each step starts with a dash of its own."
+                raise self._fail(key, f"the key {key.value!r} is given twice. {advice}")
+            if bare and value is None and child.value == "" and getattr(node, "flow_style", False):
+                advice = "Put a space after each colon, and quote text that holds a comma."
+                raise self._fail(key, f"{key.value!r} has no value. {advice}")
+            if bare and key.value == "<<":
+                for base in reversed(value) if isinstance(value, list) else [value]:
+                    merged.update(base if isinstance(base, dict) else {})
+            else:
+                mapping[key.value] = value
+        return {**merged, **mapping}
+
+    def _node(self, where: Where) -> tuple[yaml.Node | None, bool]:
+        """The node nearest to a place, and whether it is the one there."""
+        if self._root is None and self._content:
+            try:  # JSON's parser keeps no positions, but nearly all JSON is also YAML
+                self._root = _compose(self._content.expandtabs(1))
+            except yaml.YAMLError:
+                self._content = b""
+        node = self._root
+        for step in where:
+            if isinstance(node, yaml.SequenceNode) and isinstance(step, int):
+                node = node.value[step]
+            elif not isinstance(node, yaml.MappingNode):
+                return node, False
+            elif pair := next((pair for pair in node.value if pair[0].value == step), None):
+                node = pair[0] if step is where[-1] and pair[1].id != "scalar" else pair[1]
+            else:
+                return node, False
+        return node, True
+
+    def line(self, where: Where) -> int | None:
+        node, _ = self._node(where)
+        return node.start_mark.line + 1 if node else None
+
+    def spelling(self, where: Where) -> str | None:
+        """A scalar as it was typed: `1.10`, not 1.1."""
+        node, exact = self._node(where)
+        return node.value if exact and isinstance(node, yaml.ScalarNode) else None
+
+
+def _compose(content: bytes) -> yaml.Node | None:
+    depth = 0
+    for event in yaml.parse(content, _Composer):  # the composer would overflow the C stack
+        depth += isinstance(event, yaml.CollectionStartEvent)
+        depth -= isinstance(event, yaml.CollectionEndEvent)
+        if depth > limits.DEPTH:
+            problem = f"it nests deeper than {limits.DEPTH} levels"
+            raise yaml.MarkedYAMLError(problem=problem, problem_mark=event.start_mark)
+    node: yaml.Node | None = yaml.compose(content, _Composer)
+    return node
+
+
+def too_deep(value: Any) -> bool:
+    level = [value]
+    for _ in range(limits.DEPTH + 1):
+        inner = [v.values() if isinstance(v, dict) else v for v in level if isinstance(v, dict | list)]
+        if not (level := [item for items in inner for item in items]):
+            return False
+    return True
+
+
+def read_bytes(path: str, limit: int) -> bytes:
+    try:
+        with Path(path).open("rb") as file:
+            content = file.read(limit + 1)
+    except OSError as error:
+        raise FileError(path, f"cannot be read: {error.strerror}") from None
+    if len(content) > limit:
+        raise FileError(path, f"is over the limit of {limit >> 20} MiB")
+    return content
+
+
+class _Dumper(yaml.SafeDumper):  # not the C one, which escapes emoji and so loses block style
+    def ignore_aliases(self, data: Any) -> bool:
+        return True
+
+
+def _represent_text(dumper: yaml.SafeDumper, text: str) -> yaml.ScalarNode:
+    style = "|" if "\n" in text else None
+    if re.search("[\x85\u2028\u2029]", text):
+        style = '"'  # YAML takes these for line ends
+    return dumper.represent_scalar("tag:yaml.org,2002:str", text, style)
+
+
+_Dumper.add_representer(str, _represent_text)
+_Dumper.add_implicit_resolver("tag:yaml.org,2002:float", _NUMBER, list("-0123456789"))
+
+
+def dump(data: Any) -> str:
+    options: dict[str, Any] = {"allow_unicode": True, "sort_keys": False, "width": 2**30}
+    text: str = yaml.dump(data, Dumper=_Dumper, **options)
+    return text
