@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any, Literal
 
 if TYPE_CHECKING:
     from tooldrill.mockserver.transcript import Conversation, Exchange, Note
+
+    from .findings import Check, Finding
 
 
 @dataclass(frozen=True, slots=True)
@@ -54,3 +56,11 @@ class Evidence:
     watched: frozenset[str] = frozenset()  # the names of the tools under the spy
     tool_runs: Sequence[ToolRun] = field(default_factory=list)
     generated: bool = False  # we wrote the script, so the app's own cap may end it early
+
+    def noted(self, checks: Mapping[str, Check]) -> Iterator[Finding]:
+        """A finding for each note of one of these kinds."""
+        for exchange in self.exchanges:
+            for note in exchange.notes:
+                if note.kind in checks:
+                    yield checks[note.kind].found(note.message, exchange)
+        yield from (checks[n.kind].found(n.message) for n in self.notes if n.kind in checks)

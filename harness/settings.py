@@ -30,6 +30,17 @@ class Settings:
     ignore: tuple[str, ...] = ()  # patterns that may differ when a cassette is replayed
     rules_off: tuple[str, ...] = ()  # rules that the app's provider does not have
 
+    def adding(self, **lists: Iterable[str]) -> Settings:
+        """These settings, with more entries in some of their lists."""
+        changes: dict[str, Any] = {}
+        for key, more in lists.items():
+            try:
+                added = _KEYS[key]([more] if isinstance(more, str) else list(more))
+            except ValueError as error:
+                raise UsageError(f"{key}: {error}") from None
+            changes[key] = getattr(self, key) + added
+        return replace(self, **changes)
+
     def sort(
         self, findings: Iterable[Finding], run_name: str, also_allow: Iterable[str] = ()
     ) -> tuple[list[Finding], list[Finding]]:

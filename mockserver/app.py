@@ -34,7 +34,7 @@ class Endpoint:
         while True:
             message = await receive()
             if message["type"] == "http.disconnect":
-                return
+                return None
             if size <= limits.BODY_BYTES:
                 parts.append(message["body"])
                 size += len(parts[-1])
@@ -49,7 +49,11 @@ class Endpoint:
             headers = {k.decode("latin-1"): v.decode("latin-1") for k, v in scope["headers"]}
             query = scope["query_string"].decode("latin-1")
             incoming = Incoming(method, path, b"".join(parts), query, headers)
-            wire = await session.respond(incoming, partial(_pause, receive))
+            session.busy += 1
+            try:
+                return await _send(await session.respond(incoming, partial(_pause, receive)), send)
+            finally:
+                session.busy -= 1
         await _send(wire, send)
 
 

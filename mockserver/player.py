@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 
 from . import dialects, history, rules, values
 from .model import Request
@@ -21,13 +21,14 @@ class Player:
         self.rules_off: set[str] = set()
         self.context_limit: int | None = None
         self.attempts: Attempts = Counter()
+        self.may_call: Collection[str] | None = None  # the only tools that a forced call may name
         self._restart = restart  # a new question in a finished chat starts a scenario again
 
     def answer(self, exchange: Exchange, request: Request, store: dialects.Store) -> Turn:
         """Fill in the exchange. The turn has the reply's bytes."""
         place = self._place(exchange, request)
         turn = Turn(self.attempts, exchange, request, store, place or Place(Scenario(())))
-        scenario = turn.place.scenario
+        scenario, turn.may_call = turn.place.scenario, self.may_call
         context = rules.Context(store, self.context_limit or scenario.context_limit)
         exchange.violations = [
             violation
@@ -45,7 +46,8 @@ class Player:
         exchange.place = turn.place
         return turn
 
-    def _pick(self, request: Request) -> Scenario | None:
+    def pick(self, request: Request) -> Scenario | None:
+        """The scenario for a conversation that opens with this request."""
         if len(self.scenarios) == 1:
             return self.scenarios[0]
         asked = history.last_user_text(request.messages)
@@ -71,7 +73,7 @@ class Player:
         place = last.place if last else None
         asks_anew = request.tools and any(m.role == "user" for m in exchange.added)
         if place is None or (place.next is None and self._restart and asks_anew):
-            scenario = self._pick(request)
+            scenario = self.pick(request)
             return scenario and Place(scenario)
         if not exchange.results or follows is None or follows.place is None:
             return place

@@ -4,16 +4,22 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterable
+from functools import lru_cache
 from urllib.parse import parse_qsl, quote
 
 from .model import Incoming
 
 MARK = "[REDACTED]"
+DUMMY = "sk-tooldrill-"  # how the keys start that we give an app
 _SHORTEST = 8  # a "key" such as `test` or `ollama` is a placeholder, and also a word
-_CREDENTIAL = re.compile(r"auth|key|token|secret|password|signature|^sig$|organization|project", re.I)
+_CREDENTIAL = re.compile(
+    r"auth|key|token|secret|password|signature|^sig$|organization|project", re.I
+)
+_START = r"(?:(?<![A-Za-z0-9])|(?<=\\[nrt]))"  # also after an escape, in JSON inside JSON
 _KEY_SHAPED = (
-    r"(?<![A-Za-z0-9])(?:sk|pk|rk)[-_](?=[\w*-]{0,200}?[0-9A-Z*])[\w*-]{16,}",
-    r"(?<![A-Za-z0-9])(?:gsk_|xai-|hf_|gh[pousr]_|github_pat_|pplx-|nvapi-|xox[a-z]-)[A-Za-z0-9][\w-]{19,}",
+    _START + r"(?:sk|pk|rk)[-_](?=[\w*-]{0,200}?[0-9A-Z*])[\w*-]{16,}",
+    _START
+    + r"(?:gsk_|xai-|hf_|gh[pousr]_|github_pat_|pplx-|nvapi-|xox[a-z]-)[A-Za-z0-9][\w-]{19,}",
     r"\borg-[A-Za-z0-9]{24}\b|\bproj_[A-Za-z0-9]{24}\b",
     r"AIza[\w-]{35}|\b(?:AKIA|ASIA)[0-9A-Z]{16}\b",
     r"(?<![\w-])eyJ[\w-]{10,}\.eyJ[\w-]{10,}\.[\w-]{10,}",
@@ -23,11 +29,15 @@ _KEY_SHAPED = (
 _BUILT_IN = re.compile("|".join(_KEY_SHAPED), re.ASCII)
 
 
+@lru_cache(maxsize=256)
+def is_credential(name: str) -> bool:
+    return bool(_CREDENTIAL.search(name)) and "idempotency" not in name
+
+
 def credentials(incoming: Incoming) -> list[str]:
     """The secrets that a request's headers and query carry."""
     fields = [*incoming.headers.items(), *parse_qsl(incoming.query)]
-    found = [v for k, v in fields if _CREDENTIAL.search(k) and "idempotency" not in k]
-    return [value.rpartition(" ")[2] for value in found]
+    return [value.rpartition(" ")[2] for name, value in fields if is_credential(name)]
 
 
 class Redactor:

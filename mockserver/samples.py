@@ -107,7 +107,9 @@ def kinds_of(schema: dict[str, Any]) -> list[str]:
     """The types that a schema allows, null last."""
     declared = schema.get("type")
     if declared is None:
-        declared = "object" if "properties" in schema else "array" if "items" in schema else "string"
+        declared = (
+            "object" if "properties" in schema else "array" if "items" in schema else "string"
+        )
     return sorted(as_list(declared) or [declared], key=lambda kind: kind == "null")
 
 
@@ -130,7 +132,9 @@ class _Sampler:
         if options := schema.pop("anyOf", None) or schema.pop("oneOf", None):
             # Null, or the last option, is the usual way out of a recursive schema.
             options = sorted(options, key=lambda option: as_dict(option).get("type") == "null")
-            option = options[-1 - self._branch % len(options) if deep else self._branch % len(options)]
+            option = options[
+                -1 - self._branch % len(options) if deep else self._branch % len(options)
+            ]
             return self.value(merge(schema, as_dict(option)), name, depth + 1)
         match kinds_of(schema)[-1 if deep else 0]:
             case "object":

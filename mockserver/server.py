@@ -7,6 +7,7 @@ import logging
 import os
 import socket
 import threading
+from concurrent.futures import ThreadPoolExecutor
 
 import uvicorn
 
@@ -14,11 +15,11 @@ from .app import Endpoint, create_app
 from .errors import UsageError
 from .session import Session
 
-_THREAD = "tooldrill-server"
+THREAD = "tooldrill-server"
 
 
 def _not_ours(record: logging.LogRecord) -> bool:
-    return record.threadName != _THREAD
+    return record.threadName != THREAD
 
 
 class Server:
@@ -46,7 +47,7 @@ class Server:
         config.load()
         self._uvicorn = uvicorn.Server(config)
         self._thread = threading.Thread(
-            target=self._serve, args=[listener], name=_THREAD, daemon=True
+            target=self._serve, args=[listener], name=THREAD, daemon=True
         )
         self._thread.start()
 
@@ -63,7 +64,10 @@ class Server:
         self._thread.join(5)
 
     def _serve(self, listener: socket.socket) -> None:
-        asyncio.run(self._uvicorn.serve([listener]))
+        with asyncio.Runner() as runner:
+            # Name look-ups run there, and the name tells the recorder's from the app's.
+            runner.get_loop().set_default_executor(ThreadPoolExecutor(thread_name_prefix=THREAD))
+            runner.run(self._uvicorn.serve([listener]))
 
 
 def _listen(host: str, port: int) -> socket.socket:

@@ -37,7 +37,9 @@ class Session:
         self.count = 0
         self.lock = threading.RLock()  # hold it to read the transcript while requests may come
         self.stop = threading.Event()  # set when the app must be ended
-        self.on_request: Callable[[Incoming, Exchange], None] | None = None
+        self.busy = 0  # requests that are being answered
+        # Sees each request first, and may give a reason to refuse it.
+        self.on_request: Callable[[Incoming, Exchange], Note | None] | None = None
         self.max_requests = max_requests
         scripted = isinstance(source, Player)
         self._tracker = Tracker(guess=scripted and max_requests is not None)
@@ -100,8 +102,6 @@ class Session:
     def _open(self, incoming: Incoming) -> Exchange:
         self.count += 1
         exchange = Exchange(self.count, incoming.method, incoming.path, incoming.body)
-        if self.on_request:
-            self.on_request(incoming, exchange)
         self.exchanges.append(exchange)
         return exchange
 
@@ -109,6 +109,8 @@ class Session:
         """Parse and place a request. Gives the answer where no source is needed for it."""
         source = self.source
         player = source if isinstance(source, Player) else None
+        if self.on_request and (objection := self.on_request(incoming, exchange)):
+            return _refuse(exchange, objection.kind, objection.message)
         if len(incoming.body) > limits.BODY_BYTES:
             exchange.raw = b""
             message = f"The request's body is over the limit of {limits.BODY_BYTES >> 20} MiB."
@@ -127,7 +129,9 @@ class Session:
             return dialects.render_error(exchange.error)
         self.settle()
         react = player is not None and player.react
-        request = exchange.request = dialects.parse(incoming.path, body, self._store, as_react=react)
+        request = exchange.request = dialects.parse(
+            incoming.path, body, self._store, as_react=react
+        )
         if player and self._is_late(request):
             message = "This request answers a call from an earlier test or run."
             return _refuse(exchange, "late", message)

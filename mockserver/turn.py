@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import replace
 
 from . import dialects, history, ids, speech, values
@@ -45,10 +45,15 @@ def is_endless(step: Step) -> bool:
     return any(spec.times is None or FAULTS[spec.name].effect == "endless" for spec in specs)
 
 
+class _NotChosen(Exception):
+    pass
+
+
 class Turn:
     """The working state of one answer."""
 
     wire: Wire
+    may_call: Collection[str] | None = None
 
     def __init__(
         self,
@@ -73,6 +78,8 @@ class Turn:
         except BadReference as error:
             assert self.place.next is not None
             self.refuse("bad_reference", f"In {describe(self.place.next)}: {error}")
+        except _NotChosen as name:
+            self.refuse("not_chosen", f"The app forces a call to {name}, which was not chosen.")
 
     def _take(self, step: Step | None) -> bool:
         """Answer with this step. False when it is behind us and the next one is due."""
@@ -129,6 +136,9 @@ class Turn:
         if not speech.forces_call(request):
             return Reply(speech.shaped(text, request.output_schema))
         forced = request.tools.get(request.chosen) or next(iter(request.tools.values()))
+        allowed = self.may_call is None or forced.name in self.may_call
+        if not allowed and not speech.final_tool(request):
+            raise _NotChosen(forced.name)
         return speech.answer_through(speech.final_tool(request) or forced, text, self._id())
 
     def _say(self, step: Step) -> None:

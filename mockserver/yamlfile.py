@@ -16,12 +16,17 @@ from .errors import FileError
 
 Where = Sequence[str | int]  # keys and indexes, from the top of a file
 
-_NUMBER = re.compile(r"-?(0|[1-9][0-9]{0,1000})(\.[0-9]+)?([eE][-+]?[0-9]{1,2})?$")
+_NUMBER = re.compile(r"-?(0|[1-9][0-9]{0,1000})(\.[0-9]+)?([eE][-+]?[0-9]{1,3})?$")
 _WORDS: dict[str, Any] = {"": None, "~": None}
 for _word, _value in (("null", None), ("true", True), ("false", False)):
     _WORDS.update(dict.fromkeys((_word, _word.title(), _word.upper()), _value))
 _PLAIN = "?"  # the tag of a node that was written with none
 _TEXT_TAGS = ("!", "str", "python/str", "python/unicode")
+# The last three are how vcrpy has stored bodies. They are read as plain data.
+_COLLECTION_TAGS = (
+    *(_PLAIN, "map", "seq", "python/tuple"),
+    *("python/object/new:_io.BytesIO", "python/object/apply:builtins.iter"),
+)
 _ADVICE = {
     "mapping values are not allowed": 'Put text that holds ": " in quotes, and check the indentation.',
     "cannot start any token": "Indent with spaces, not tabs, and quote text that starts with @, ` or %.",
@@ -42,9 +47,8 @@ class _Composer(yaml.CBaseLoader if yaml.__with_libyaml__ else yaml.BaseLoader):
 class Document:
     """A file's data. Scalars are typed as in JSON, so `no`, `12:30` and dates stay strings."""
 
-    def __init__(self, path: str, size_limit: int) -> None:
-        self.path = path
-        self._content = read_bytes(path, size_limit)
+    def __init__(self, path: str, content: bytes) -> None:
+        self.path, self._content = path, content
         self._budget = limits.ALIAS_NODES + len(self._content)
         self._root: yaml.Node | None = None
         try:
@@ -101,7 +105,7 @@ class Document:
         tag = node.tag.removeprefix("tag:yaml.org,2002:")
         if scalar:
             return self._scalar(node, tag)
-        if tag not in (_PLAIN, "map", "seq", "python/tuple"):
+        if tag not in _COLLECTION_TAGS:
             raise self._fail(node, f"the tag {tag!r} is not plain data, so it is not loaded")
         if isinstance(node, yaml.SequenceNode):
             return [self._value(item, depth + 1) for item in node.value]
@@ -187,7 +191,9 @@ def _compose(content: bytes) -> yaml.Node | None:
 def too_deep(value: Any) -> bool:
     level = [value]
     for _ in range(limits.DEPTH + 1):
-        inner = [v.values() if isinstance(v, dict) else v for v in level if isinstance(v, dict | list)]
+        inner = [
+            v.values() if isinstance(v, dict) else v for v in level if isinstance(v, dict | list)
+        ]
         if not (level := [item for items in inner for item in items]):
             return False
     return True

@@ -1,0 +1,36 @@
+"""A strict mock OpenAI server that finds the bugs in function-calling loops.
+
+Each name is loaded on first use, so that pytest starts as fast as it does without us.
+"""
+
+from __future__ import annotations
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from tooldrill import strategies
+    from tooldrill.harness.audit.marker import audit
+    from tooldrill.harness.drill import Drill, DrillFailed, ToolCall
+    from tooldrill.harness.findings import Finding
+    from tooldrill.mockserver.errors import UsageError
+
+__all__ = ["Drill", "DrillFailed", "Finding", "ToolCall", "UsageError", "audit", "strategies"]
+
+_HOMES = {
+    "Drill": "harness.drill",
+    "DrillFailed": "harness.drill",
+    "Finding": "harness.findings",
+    "ToolCall": "harness.drill",
+    "UsageError": "mockserver.errors",
+    "audit": "harness.audit.marker",
+}
+
+if not TYPE_CHECKING:
+
+    def __getattr__(name: str) -> Any:
+        if name == "strategies":
+            return import_module("tooldrill.strategies")
+        if name not in _HOMES:
+            raise AttributeError(f"module 'tooldrill' has no attribute {name!r}")
+        return getattr(import_module(f"tooldrill.{_HOMES[name]}"), name)

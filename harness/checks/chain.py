@@ -196,6 +196,9 @@ def _wording(
     if said and not asked.spoiled and not any(said in m.text for m in exchange.added):
         message = f"The model said {values.clip(said, 60)!r} with its call; the history does not."
         yield TEXT_DROPPED.found(message, exchange)
+    if asked.fault and asked.fault.name == "reasoning_content":
+        if b'"reasoning_content"' not in exchange.raw:
+            yield TEXT_DROPPED.found("The call's `reasoning_content` is not echoed.", exchange)
     if any(m.role == "user" for m in exchange.added):
         question = next((m.text for m in before.messages[::-1] if m.role == "user"), "")
         is_nudge = asked.results and sum(m.text == question for m in before.messages) == 1

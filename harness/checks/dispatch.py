@@ -166,7 +166,9 @@ def _expected(asked: Exchange, exchange: Exchange) -> Iterator[Finding]:
         if expected is UNSET or _gives(expected, result):
             continue
         sure = result.via in ("message", "unpaired")
-        owner = next((c for c, value in pairs if value is not UNSET and _gives(value, result)), None)
+        owner = next(
+            (c for c, value in pairs if value is not UNSET and _gives(value, result)), None
+        )
         if owner is not None:
             message = f"{show(result.call)} was answered with the result of {show(owner)}."
             yield SWAPPED_RESULT.found(message, exchange, sure=sure)

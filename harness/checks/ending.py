@@ -31,7 +31,7 @@ def judge(evidence: Evidence) -> _Findings:
     yield from found
     asked = [e for e in evidence.exchanges if e.method == "POST" and not e.noted("late")]
     last = asked[-1] if asked else None
-    if any(note.kind == "wrong_url" for note in evidence.notes):
+    if any(note.kind in ("wrong_url", "upstream") for note in evidence.notes):
         return
     if last is None and (evidence.source == "script" or not evidence.exchanges):
         how = f" It ended with {outcome.summary}" if outcome.summary else ""

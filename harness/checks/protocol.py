@@ -90,10 +90,4 @@ def broken_rules(evidence: Evidence) -> Iterator[Finding]:
 
 
 def judge(evidence: Evidence) -> Iterator[Finding]:
-    for exchange in evidence.exchanges:
-        for note in exchange.notes:
-            if note.kind in _BY_NOTE:
-                yield _BY_NOTE[note.kind].found(note.message, exchange)
-    for note in evidence.notes:
-        if note.kind in _BY_NOTE:
-            yield _BY_NOTE[note.kind].found(note.message)
+    return evidence.noted(_BY_NOTE)

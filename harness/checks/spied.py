@@ -48,6 +48,13 @@ RAN_ON_BAD_INPUT = Check(
     "Validate the arguments first. Do not repair cut-off JSON or fall back to {}: send the error "
     "back as the call's result.",
 )
+CANNOT_WATCH = Check(
+    "dispatch.cannot_watch",
+    "error",
+    "A function that was to be watched or stubbed by name was not found.",
+    "Pass the function itself. It must live in the test's own process.",
+    "setup",
+)
 
 _DECLINED = re.compile(
     r"error|invalid|fail|declin|denied|cancel|reject|refus|approv|permi|confirm|limit|skip"
@@ -77,6 +84,7 @@ class _Case:
 
 
 def judge(evidence: Evidence) -> Iterator[Finding]:
+    yield from evidence.noted({"cannot_watch": CANNOT_WATCH})
     if not evidence.watched:
         return
     cases = _cases(evidence)
@@ -136,7 +144,9 @@ def _leaves(value: Any, depth: int = 0) -> Iterator[str]:
 
 def _carries(run: ToolRun, arguments: Any) -> bool:
     got = set(_leaves(run.arguments))
-    return all(leaf in got or any(leaf in g for g in got if len(leaf) > 3) for leaf in _leaves(arguments))
+    return all(
+        leaf in got or any(leaf in g for g in got if len(leaf) > 3) for leaf in _leaves(arguments)
+    )
 
 
 def _same_run(one: ToolRun, other: ToolRun) -> bool:

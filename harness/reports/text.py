@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections import Counter
 from collections.abc import Iterator, Sequence
 
+from ..shell import printable
 from . import summary
 from .data import Data
 from .lines import Line, Span, brief, line, plain, plural
@@ -49,8 +50,6 @@ def warnings_text(runs: Sequence[Data]) -> str:
 
 
 def repeat_command(run: Data) -> str:
-    from ..process import printable
-
     return printable(run["command"]) if run["command"] else ""
 
 

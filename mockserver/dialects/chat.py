@@ -90,8 +90,10 @@ def read_stream(chunks: Iterable[dict[str, Any]], *, ended: bool) -> Reply | Api
 def _join(raw: dict[str, Any], calls: list[Call], by_index: dict[str, Call]) -> None:
     piece, index = _call(raw), str(raw.get("index"))
     call = by_index.get(index)
-    if call is None or (piece.id not in ("", call.id) and call.id) or (
-        piece.name and "index" not in raw and not piece.id
+    if (
+        call is None
+        or (piece.id not in ("", call.id) and call.id)
+        or (piece.name and "index" not in raw and not piece.id)
     ):
         calls.append(piece)
         by_index[index] = piece

@@ -84,7 +84,9 @@ def _before_turn(text: str) -> str:
 def write(request: Request, reply: Reply) -> Reply:
     """The reply as the text that such an agent parses."""
     last = request.body.get("messages") or request.body.get("input")
-    last = last[-1].get("content") if isinstance(last, list) and isinstance(last[-1], dict) else last
+    last = (
+        last[-1].get("content") if isinstance(last, list) and isinstance(last[-1], dict) else last
+    )
     lead = " " if parts.text_of(last).rstrip().endswith("Thought:") else "Thought: "
     if reply.calls:
         call = reply.calls[0]

@@ -44,7 +44,9 @@ def _fault(
     retryable: bool = False,
 ) -> Fault:
     make = error if callable(error) else lambda request: error
-    return Fault(name, summary, "failure", "http", True, needs_calls=0, retryable=retryable, error=make)
+    return Fault(
+        name, summary, "failure", "http", True, needs_calls=0, retryable=retryable, error=make
+    )
 
 
 TABLE = [

@@ -45,7 +45,9 @@ def _extra_key(request: Request, reply: Reply, index: int) -> Reply:
     if tool and (tool.parameters or {}).get("additionalProperties", False) is not False:
         raise CannotApply(f"{call.name} declares that it takes any key")
     text = values.dumps({**arguments_of(call), _INVENTED: True})
-    return with_call(reply, index, replace(call, arguments=text, flaw="schema", meant=call.arguments))
+    return with_call(
+        reply, index, replace(call, arguments=text, flaw="schema", meant=call.arguments)
+    )
 
 
 def _fault(

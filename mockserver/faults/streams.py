@@ -82,7 +82,9 @@ def _empty_chunks(request: Request, reply: Reply, wire: Wire) -> Wire:
         raise CannotApply("the Responses API has no choices")
     *chunks, done = frames.chunks_of(wire)
     empty = frames.frame({**next(frames.events(chunks[0])), "choices": []})
-    return frames.stream([empty, *chunks, *([] if b'"choices":[]' in chunks[-1] else [empty]), done])
+    return frames.stream(
+        [empty, *chunks, *([] if b'"choices":[]' in chunks[-1] else [empty]), done]
+    )
 
 
 def _split_utf8(request: Request, reply: Reply, wire: Wire) -> Wire:
@@ -96,7 +98,9 @@ def _split_surrogates(request: Request, reply: Reply, wire: Wire) -> Wire:
     units = (reply.text or "").encode("utf-16-le", "surrogatepass")
     if request.api != "chat" or reply.calls or len(units) == 2 * len(reply.text or ""):
         raise CannotApply("the reply is not a text with an emoji or the like")
-    halves = [units[i : i + 2].decode("utf-16-le", "surrogatepass") for i in range(0, len(units), 2)]
+    halves = [
+        units[i : i + 2].decode("utf-16-le", "surrogatepass") for i in range(0, len(units), 2)
+    ]
     deltas = [{"role": "assistant", "content": ""}, *({"content": half} for half in halves)]
     return chat_replies.stream(request, reply, map(values.dumps, deltas))
 
@@ -125,7 +129,9 @@ def _error_event(*, flat: bool) -> Callable[[Request, Reply, Wire], Wire]:
 def _response_failed(request: Request, reply: Reply, wire: Wire) -> Wire:
     begun = _beginning(request, wire)
     response = next(frames.events(begun[0]))["response"]
-    response.update(status="failed", error={"code": "server_error", "message": SERVER_ERROR.message})
+    response.update(
+        status="failed", error={"code": "server_error", "message": SERVER_ERROR.message}
+    )
     event = {"type": "response.failed", "response": response, "sequence_number": len(begun)}
     return frames.stream([*begun, frames.frame(event)])
 
@@ -172,7 +178,9 @@ TABLE = [
         ("responses",),
         default=False,
     ),
-    _broken("response_failed", "The stream ends in `response.failed`.", _response_failed, ("responses",)),
+    _broken(
+        "response_failed", "The stream ends in `response.failed`.", _response_failed, ("responses",)
+    ),
     _fragmented(
         "index_always_zero",
         "Every call has the index 0.",

@@ -107,7 +107,9 @@ def _fault(
     *,
     default: bool = False,
 ) -> Fault:
-    return Fault(name, summary, "bad_call", "syntax", default, WITH_JSON, reply=spoil(write, finish))
+    return Fault(
+        name, summary, "bad_call", "syntax", default, WITH_JSON, reply=spoil(write, finish)
+    )
 
 
 _dumps = values.dumps

@@ -134,7 +134,15 @@ TABLE = [
         Reply(finish="tool_calls"),
         default=False,
     ),
-    Fault("call_as_text", "The call is written as text.", "no_answer", "turn", False, WITH_JSON, reply=_as_text),
+    Fault(
+        "call_as_text",
+        "The call is written as text.",
+        "no_answer",
+        "turn",
+        False,
+        WITH_JSON,
+        reply=_as_text,
+    ),
     Fault("same_call_forever", "The model makes the same call for ever.", "endless", "turn", True),
     Fault(
         "call_without_tools",

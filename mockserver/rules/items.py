@@ -24,7 +24,7 @@ def _history(view: View) -> list[Raw]:
 @rule(
     "responses",
     "`input` holds something that is not an input item.",
-    "Send a result as {\"type\": \"function_call_output\", \"call_id\": …, \"output\": …}: this "
+    'Send a result as {"type": "function_call_output", "call_id": …, "output": …}: this '
     "API has no `tool` role and no `tool_calls`.",
 )
 def invalid_input(view: View) -> Errors:
@@ -164,7 +164,11 @@ def reasoning_dropped(view: View) -> Errors:
 def reasoning_alone(view: View) -> Errors:
     items = [view.store.resolve(item) for _, item in view.items]
     for item, following in zip(items, [*items[1:], {"role": "user"}], strict=False):
-        if item.get("type") == "reasoning" and item.get("id") and view.body.get("store") is not False:
+        if (
+            item.get("type") == "reasoning"
+            and item.get("id")
+            and view.body.get("store") is not False
+        ):
             if following.get("role") == "user" or following.get("type") in OUTPUTS:
                 yield ApiError(
                     f"Item '{item['id']}' of type 'reasoning' was provided without its required "
@@ -199,4 +203,6 @@ def unanswered_function_call(view: View) -> Errors:
     answered = {as_str(item.get("call_id")) for item in history if item.get("type") in OUTPUTS}
     for item in history:
         if item.get("type") in CALLS and as_str(item.get("call_id")) not in answered:
-            yield ApiError(f"No tool output found for function call {item.get('call_id')}.", "input")
+            yield ApiError(
+                f"No tool output found for function call {item.get('call_id')}.", "input"
+            )

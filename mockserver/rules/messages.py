@@ -15,8 +15,10 @@ _WHOLE = "Append the assistant's message as it came."
 def invalid_messages(view: View) -> Errors:
     messages = view.body.get("messages")
     if not isinstance(messages, list):
-        yield missing("messages") if messages is None else (
-            wrong_type("messages", "an array of objects", messages)
+        yield (
+            missing("messages")
+            if messages is None
+            else (wrong_type("messages", "an array of objects", messages))
         )
         return
     for i, message in enumerate(messages):

@@ -54,25 +54,37 @@ def _stray(
 ) -> tuple[str, ApiError]:
     param = f"messages.[{i}].tool_call_id"
     if not isinstance(call_id, str):
-        name, text = "missing_call_id", (
-            "Missing parameter 'tool_call_id': messages with role 'tool' must have a "
-            "'tool_call_id'."
+        name, text = (
+            "missing_call_id",
+            (
+                "Missing parameter 'tool_call_id': messages with role 'tool' must have a "
+                "'tool_call_id'."
+            ),
         )
     elif not called:
         param = f"messages.[{i}].role"
-        name, text = "orphan_result", (
-            "Invalid parameter: messages with role 'tool' must be a response to a preceeding "
-            "message with 'tool_calls'."  # the real API's spelling
+        name, text = (
+            "orphan_result",
+            (
+                "Invalid parameter: messages with role 'tool' must be a response to a preceeding "
+                "message with 'tool_calls'."  # the real API's spelling
+            ),
         )
     elif call_id in answered:
-        name, text = "duplicate_result", (
-            f"Invalid parameter: Duplicate value for 'tool_call_id' of '{call_id}', in "
-            f"messages[{answered[call_id]}] and messages[{i}]."
+        name, text = (
+            "duplicate_result",
+            (
+                f"Invalid parameter: Duplicate value for 'tool_call_id' of '{call_id}', in "
+                f"messages[{answered[call_id]}] and messages[{i}]."
+            ),
         )
     else:
-        name, text = "unknown_call_id", (
-            f"Invalid parameter: 'tool_call_id' of '{call_id}' not found in 'tool_calls' of "
-            "previous message."
+        name, text = (
+            "unknown_call_id",
+            (
+                f"Invalid parameter: 'tool_call_id' of '{call_id}' not found in 'tool_calls' of "
+                "previous message."
+            ),
         )
     return name, ApiError(text, param)
 

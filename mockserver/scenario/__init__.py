@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 
 from .. import limits
-from ..yamlfile import Document
+from ..yamlfile import Document, read_bytes
 from .builder import build
 from .keys import json_schema
 from .references import BadReference, escape, fill
@@ -30,5 +30,5 @@ __all__ = [
 
 
 def load(path: str | os.PathLike[str]) -> Scenario:
-    document = Document(os.fspath(path), limits.SCENARIO_BYTES)
+    document = Document(os.fspath(path), read_bytes(os.fspath(path), limits.SCENARIO_BYTES))
     return build(document.data, document.path, document)

@@ -46,7 +46,9 @@ class _Builder:
     def _mapping(self, value: Any, where: Where, known: keys.Keys, what: str) -> dict[str, Any]:
         if not isinstance(value, dict) or not value:
             got = values.clip(repr(value), 60) if value else "nothing"
-            advice = " Follow a key with a plain colon and a space." if isinstance(value, str) else ""
+            advice = (
+                " Follow a key with a plain colon and a space." if isinstance(value, str) else ""
+            )
             self._fail(where, f"expected {what}, got {got}.{advice}")
         for key in value:
             if key not in known:
@@ -142,7 +144,9 @@ class _Builder:
             return (self._call(raw, where, None),)
         for key in keys.CALL.keys() - {"fault"}:
             if key in raw:
-                self._fail([*where, key], f"`{key}` needs a `call` beside it: check the indentation")
+                self._fail(
+                    [*where, key], f"`{key}` needs a `call` beside it: check the indentation"
+                )
         if "calls" not in raw:
             return ()
         if not isinstance(raw["calls"], list) or not raw["calls"]:

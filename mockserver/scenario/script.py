@@ -55,6 +55,7 @@ class Scenario:
     otherwise: str | None = None
     context_limit: int | None = None  # in estimated tokens
     rules_off: tuple[str, ...] = ()
+    generated: bool = field(default=False, compare=False)  # by us, not knowing the app's habits
 
 
 @dataclass(frozen=True, slots=True)

@@ -2,13 +2,15 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from typing import Any
 
-from .. import yamlfile
+from .. import values, yamlfile
+from .references import map_strings
 from .script import UNSET, CallSpec, FaultSpec, Scenario, Step
 
 
-def dump(scenario: Scenario) -> str:
+def dump(scenario: Scenario, clean: Callable[[str], str] = str) -> str:
     top = _given(
         prompt=scenario.prompt,
         stdin=scenario.stdin,
@@ -18,7 +20,9 @@ def dump(scenario: Scenario) -> str:
         context_limit=scenario.context_limit,
         rules_off=list(scenario.rules_off) or None,
     )
-    return yamlfile.dump({**top, "steps": list(map(step_data, scenario.steps))})
+    data = {**top, "steps": list(map(_step, scenario.steps))}
+    # YAML has no way to write a lone surrogate.
+    return yamlfile.dump(map_strings(data, lambda text: values.encode(clean(text)).decode()))
 
 
 def _given(**fields: Any) -> dict[str, Any]:
@@ -29,13 +33,15 @@ def _times(count: int | None) -> int | str | None:
     return "forever" if count is None else count if count > 1 else None
 
 
-def step_data(step: Step) -> dict[str, Any]:
+def _step(step: Step) -> dict[str, Any]:
     data = _given(user=step.user, say=step.say)
     if len(step.calls) == 1 and not (step.fault and step.calls[0].fault):
         data.update(_call(step.calls[0]))
     elif step.calls:
         data["calls"] = list(map(_call, step.calls))
-    return data | _given(fault=_fault(step.fault), repeat=_times(step.repeat), delay=step.delay or None)
+    return data | _given(
+        fault=_fault(step.fault), repeat=_times(step.repeat), delay=step.delay or None
+    )
 
 
 def _call(call: CallSpec) -> dict[str, Any]:

@@ -1,0 +1,96 @@
+"""Tell the weather: `tools`, streamed and async, with parallel calls.
+
+python examples/weather_app.py "What is the weather in Tokyo and in Paris?"
+"""
+
+import asyncio
+import json
+import sys
+from typing import Any
+
+import jsonschema_rs
+from openai import AsyncOpenAI
+
+MAX_ROUNDS = 10
+CELSIUS = {"Tokyo": 18, "Paris": 12}
+PARAMETERS: Any = {
+    "type": "object",
+    "properties": {"city": {"type": "string"}, "unit": {"type": "string", "enum": ["°C", "°F"]}},
+    "required": ["city"],
+    "additionalProperties": False,
+}
+TOOLS: list[Any] = [
+    {
+        "type": "function",
+        "function": {
+            "name": "get_weather",
+            "description": "Get the current weather in a city",
+            "parameters": PARAMETERS,
+        },
+    }
+]
+
+
+class GaveUp(Exception):
+    pass
+
+
+async def get_weather(city: str, unit: str = "°C") -> dict[str, Any]:
+    celsius = CELSIUS.get(city, 20)
+    degrees = celsius if unit == "°C" else round(celsius * 9 / 5 + 32)
+    return {"city": city, "temperature": degrees, "unit": unit}
+
+
+async def run_tool(function: dict[str, str]) -> str:
+    try:
+        if function["name"] != "get_weather":
+            raise LookupError(f"there is no tool {function['name']}")
+        args = json.loads(function["arguments"] or "{}")
+        jsonschema_rs.validate(PARAMETERS, args)
+        result = await get_weather(**args)
+    except Exception as error:
+        result = {"error": str(error).partition("\n")[0]}
+    return json.dumps(result, ensure_ascii=False, default=str)
+
+
+async def next_turn(client: AsyncOpenAI, messages: list[Any]) -> tuple[str, list[Any]]:
+    stream = await client.chat.completions.create(
+        model="gpt-4o-mini", messages=messages, tools=TOOLS, stream=True, max_tokens=200
+    )
+    text, finished = "", False
+    calls: dict[int, Any] = {}
+    async for chunk in stream:
+        for choice in chunk.choices:
+            text += choice.delta.content or ""
+            finished = finished or choice.finish_reason is not None
+            for part in choice.delta.tool_calls or []:
+                empty = {
+                    "id": part.id,
+                    "type": "function",
+                    "function": {"name": "", "arguments": ""},
+                }
+                function = calls.setdefault(part.index, empty)["function"]
+                if part.function:
+                    function["name"] += part.function.name or ""
+                    function["arguments"] += part.function.arguments or ""
+    if not finished:
+        raise GaveUp("the reply broke off")
+    return text, list(calls.values())
+
+
+async def ask(question: str) -> str:
+    messages: list[Any] = [{"role": "user", "content": question}]
+    async with AsyncOpenAI() as client:
+        for _ in range(MAX_ROUNDS):
+            text, calls = await next_turn(client, messages)
+            if not calls:
+                return text or "No answer came."
+            messages.append({"role": "assistant", "content": text or None, "tool_calls": calls})
+            results = await asyncio.gather(*(run_tool(call["function"]) for call in calls))
+            for call, result in zip(calls, results, strict=True):
+                messages.append({"role": "tool", "tool_call_id": call["id"], "content": result})
+    raise GaveUp(f"no answer after {MAX_ROUNDS} rounds")
+
+
+if __name__ == "__main__":
+    print(asyncio.run(ask(sys.argv[1])))

@@ -1,0 +1,140 @@
+"""`run`, `record` and `lint`."""
+
+from __future__ import annotations
+
+import sys
+from argparse import Namespace
+from dataclasses import replace
+from pathlib import Path
+
+from tooldrill.mockserver import cassette
+from tooldrill.mockserver.cassette import Cassette
+from tooldrill.mockserver.errors import FileError, UsageError
+from tooldrill.mockserver.player import Player
+from tooldrill.mockserver.scenario import Scenario
+from tooldrill.mockserver.turn import opening
+
+from .. import checks, shell
+from ..evidence import Evidence, Outcome
+from ..findings import Run
+from ..reports.data import Data
+from ..reports.lines import plural
+from ..reports.terminal import Terminal
+from ..settings import Settings
+from ..trial import Trial
+from . import complain, inputs
+from .runner import Runner, data_of, finish, stdin_of
+
+_RECORDING_SECONDS = 600
+
+
+def run(options: Namespace) -> int:
+    settings = inputs.settings_of(options)
+    files = [inputs.load(path) for path in inputs.paths(options.files)]
+    runner, terminal = Runner(options, settings), Terminal()
+
+    def play(file: Scenario | Cassette) -> Data:
+        again = [
+            "tooldrill",
+            "run",
+            file.name,
+            *inputs.judging_flags(options),
+            "--",
+            *options.command,
+        ]
+        if isinstance(file, Scenario):
+            trial = Trial(file.name, Player([file]), settings, again)
+            prompt = opening(file) if file.prompt is None else file.prompt
+            return data_of(runner.run(trial, prompt, stdin_of(file)), options)
+        scripts = cassette.scenarios(file)
+        prompt = (scripts[0].prompt if scripts else file.prompt) or ""
+        flags = [f"--prompt={prompt}"] if prompt else []
+        record = ["tooldrill", "record", file.name, *flags, "--", *options.command]
+        trial = Trial.replaying(
+            file.name, [file], settings, again, rerecord=shell.printable(record)
+        )
+        return data_of(runner.run(trial, prompt, "".join(map(stdin_of, scripts))), options)
+
+    runs = []
+    with terminal.progress(len(files), "Running") as advance:
+        for data in runner.each(play, files):
+            runs.append(data)
+            terminal.run(data)
+            advance(data["name"])
+    terminal.summary(runs)
+    return finish(runs, options)
+
+
+def record(options: Namespace) -> int:
+    settings, path = inputs.settings_of(options), Path(options.cassette)
+    if not options.timeout:  # a real model is slow, and a person may be typing
+        settings = replace(settings, timeout=max(settings.timeout, _RECORDING_SECONDS))
+    if path.suffix.lower() in (".json", ".har"):
+        raise FileError(str(path), "a cassette is written as YAML, so name it .yaml")
+    if path.is_file() and path.stat().st_size and not _is_cassette(path):
+        raise FileError(str(path), "is not a cassette, so it is not replaced")
+    if options.prompt is None and any(shell.PLACEHOLDER in part for part in options.command):
+        raise UsageError(f"the command has {shell.PLACEHOLDER}, so give --prompt")
+    trial = Trial.recording(str(path), path, options.upstream, settings, prompt=options.prompt)
+    stdin = f"{options.prompt}\n" if options.prompt is not None else None
+    keep = False
+    try:
+        result = Runner(options, settings, attached=True).run(trial, options.prompt, stdin)
+        keep = result.ok
+    finally:
+        if journal := trial.close(keep=keep):
+            complain(f"{path} is unchanged. What was recorded is in {journal}")
+    data, terminal = data_of(result, options), Terminal(sys.stderr)
+    terminal.run(data)
+    if keep and not journal and result.exchanges:
+        complain(f"recorded {plural(len(result.exchanges), 'request')} in {path}")
+    return finish([data], options) or int(bool(journal))
+
+
+def _is_cassette(path: Path) -> bool:
+    with path.open("rb") as file:  # not parsed: a damaged one is worth recording again
+        return b"interactions" in file.read(2**16)
+
+
+def lint(options: Namespace) -> int:
+    settings, terminal = inputs.settings_of(options), Terminal()
+    paths, runs, bad = list(inputs.paths(options.files)), [], 0
+    with terminal.progress(len(paths), "Checking") as advance:
+        for path in paths:
+            try:
+                runs.append(data_of(_linted(inputs.load(path), settings), options))
+                if runs[-1]["findings"]:
+                    terminal.run(runs[-1])
+            except UsageError as error:
+                bad += 1
+                complain(str(error))
+            advance(path)
+    if runs:
+        terminal.summary(runs)
+    code = finish(runs, options)
+    return 2 if bad else code
+
+
+def _linted(file: Scenario | Cassette, settings: Settings) -> Run:
+    if isinstance(file, Scenario):
+        return Run(file.name)
+    session = cassette.transcript(file)
+    for exchange in session.exchanges:
+        exchange.violations = [
+            v for v in exchange.violations if v.rule.name not in settings.rules_off
+        ]
+    evidence = Evidence(session.exchanges, session.conversations, Outcome("unknown"), "lint")
+    findings, allowed = settings.sort(checks.judge(evidence), file.name)
+    skipped = None if session.exchanges else "it holds no request to a model"
+    command = ["tooldrill", "lint", file.name]
+    return Run(
+        file.name,
+        findings,
+        session.exchanges,
+        None,
+        allowed,
+        skipped,
+        None,
+        command,
+        redact=settings.redact,
+    )

@@ -1,0 +1,59 @@
+"""The commands that only print: `convert`, the catalogues and `schema`."""
+
+from __future__ import annotations
+
+import json
+import sys
+from argparse import Namespace
+from importlib import metadata
+from pathlib import Path
+
+from tooldrill.mockserver import cassette, redact, scenario, values
+from tooldrill.mockserver.errors import FileError, UsageError
+
+from .. import catalogues, settings
+from . import complain
+
+
+def _write(text: str) -> int:
+    """These go to files, which are UTF-8 whatever the locale."""
+    sys.stdout.buffer.write(values.encode(text))
+    return 0
+
+
+def convert(options: Namespace) -> int:
+    found = cassette.scenarios(cassette.load(options.cassette))
+    number = options.conversation or 1
+    if number > len(found):
+        cause = f"has {len(found)} conversations in which a model answered, so no number {number}"
+        raise FileError(options.cassette, cause if found else "holds no reply from a model")
+    if len(found) > 1 and not options.conversation:
+        complain(f"this is the first of {len(found)} conversations; --conversation picks another")
+    # Other recorders leave keys in messages.
+    redactor = redact.Redactor(patterns=settings.load(Path.cwd()).redact)
+    return _write(scenario.dump(found[number - 1], redactor.text))
+
+
+def catalogue(options: Namespace) -> int:
+    rows = catalogues.rows(options.name)
+    if options.json == "-":
+        return _write(json.dumps(rows, ensure_ascii=False, indent=2) + "\n")
+    if options.json:
+        try:
+            Path(options.json).write_text(json.dumps(rows, indent=2) + "\n", encoding="utf-8")
+        except OSError as error:
+            raise UsageError(f"cannot write {options.json}: {error.strerror}") from None
+    table = [list(row.values())[:3] for row in rows]
+    widths = [max(len(row[column]) for row in table) for column in range(2)]
+    for name, kind, summary in table:
+        print(f"{name:<{widths[0]}}  {kind:<{widths[1]}}  {summary}")
+    return 0
+
+
+def schema(options: Namespace) -> int:
+    return _write(json.dumps(scenario.json_schema(), ensure_ascii=False, indent=2) + "\n")
+
+
+def version(options: Namespace) -> int:
+    print(f"tooldrill {metadata.version('tooldrill')}")
+    return 0

@@ -1,0 +1,117 @@
+"""Opening cassettes: ours, vcrpy's in its three forms, Ruby VCR's, and HAR files."""
+
+from __future__ import annotations
+
+import base64
+import zlib
+from typing import Any
+
+from .. import limits, values
+from ..errors import FileError
+from ..values import as_dict, as_list, as_str, dicts
+from ..yamlfile import Document, read_bytes
+from .tape import END, FORMAT, JOURNAL, Cassette, Interaction
+
+_LISTS = ("interactions", "http_interactions")
+
+
+def read(path: str) -> Document:
+    """A scenario's or a cassette's file."""
+    content = read_bytes(path, limits.CASSETTE_BYTES)
+    if len(content) > limits.SCENARIO_BYTES and not any(
+        word in content[: 2**16] for word in (b"interactions", b'"log"')
+    ):
+        raise FileError(path, f"is over the limit of {limits.SCENARIO_BYTES >> 20} MiB")
+    if path.endswith(JOURNAL):
+        content = content.rpartition(END)[0] or b"interactions: []"
+    return Document(path, content)
+
+
+def is_cassette(document: Document) -> bool:
+    top = as_dict(document.data)
+    return any(key in top for key in _LISTS) or "entries" in as_dict(top.get("log"))
+
+
+def load(path: str) -> Cassette:
+    return build(read(path))
+
+
+def build(document: Document) -> Cassette:
+    if not is_cassette(document):
+        raise FileError(document.path, "is not a cassette: it has no `interactions`")
+    top = document.data
+    ours = as_dict(as_dict(top.get("metadata")).get("tooldrill"))
+    if ours.get("format", FORMAT) != FORMAT:
+        cause = f"this release reads cassette format {FORMAT}, not {ours['format']!r}"
+        raise FileError(document.path, cause)
+    where = next(([key] for key in _LISTS if key in top), ["log", "entries"])
+    entries = top[where[0]] if len(where) == 1 else top["log"]["entries"]
+    if not isinstance(entries, list):
+        raise FileError(document.path, f"`{where[-1]}` must be a list", document.line(where))
+    interactions, room = [], limits.CASSETTE_BYTES
+    for index, entry in enumerate(entries):
+        try:
+            interactions.append(_interaction(as_dict(entry)))
+            if (room := room - len(interactions[-1].response) - len(interactions[-1].request)) < 0:
+                raise ValueError(f"the bodies unpack to over {limits.CASSETTE_BYTES >> 20} MiB")
+        except ValueError as error:
+            line = document.line([*where, index])
+            raise FileError(document.path, f"exchange {index + 1}: {error}", line) from None
+    return Cassette(document.path, interactions, as_str(ours.get("prompt")) or None)
+
+
+def _interaction(entry: dict[str, Any]) -> Interaction:
+    request, response = as_dict(entry.get("request")), as_dict(entry.get("response"))
+    uri = as_str(request.get("uri") or request.get("url"))
+    status = response.get("status_code", response.get("status"))
+    status = status.get("code") if isinstance(status, dict) else status
+    if not uri:
+        raise ValueError("the request has no `uri`")
+    if type(status) is not int:
+        raise ValueError("the response has no status code")
+    asked, answered = _headers(request), _headers(response)
+    method = as_str(request.get("method")).upper() or "POST"
+    bodies = _unpacked(_body(request), asked), _unpacked(_body(response), answered)
+    return Interaction(method, uri, bodies[0], status, bodies[1], asked, answered)
+
+
+def _headers(side: dict[str, Any]) -> dict[str, str]:
+    given = side.get("headers")
+    pairs = as_dict(given).items() or [(h.get("name"), h.get("value")) for h in dicts(given)]
+    return {str(name).lower(): str((as_list(value) or [value])[0]) for name, value in pairs}
+
+
+def _body(side: dict[str, Any]) -> bytes:
+    if "parsed_body" in side:
+        try:
+            return values.encode(values.dumps(side["parsed_body"]))
+        except TypeError:
+            raise ValueError("`parsed_body` holds binary data") from None
+    body = next((side[key] for key in ("body", "content", "postData") if side.get(key)), b"")
+    if isinstance(body, dict):
+        if body.get("base64_string") or body.get("encoding") == "base64":
+            return base64.b64decode(as_str(body.get("base64_string") or body.get("text")))
+        pickled = as_list(body.get("state") or body.get("args"))[:1]
+        body = pickled[0] if pickled else body.get("string") or body.get("text")
+    parts = body if isinstance(body, list) else [body or b""]
+    return b"".join(p if isinstance(p, bytes) else values.encode(str(p)) for p in parts)
+
+
+def _unpacked(body: bytes, headers: dict[str, str]) -> bytes:
+    """Recorders often decode a body and keep its Content-Encoding, so the bytes must decide."""
+    limit = limits.DECOMPRESSED_BYTES
+    if body.startswith((b"\x1f\x8b", b"\x78\x9c", b"\x78\xda", b"\x78\x01")):
+        try:
+            body = zlib.decompressobj(zlib.MAX_WBITS | 32).decompress(body, limit + 1)
+        except zlib.error as error:
+            raise ValueError(f"a compressed body is damaged ({error})") from None
+    elif headers.get("content-encoding") == "br":
+        import brotli
+
+        try:
+            body = brotli.Decompressor().process(body, output_buffer_limit=limit + 1) or body
+        except brotli.error:
+            return body
+    if len(body) > limit:
+        raise ValueError(f"a body unpacks to over the limit of {limit >> 20} MiB")
+    return body

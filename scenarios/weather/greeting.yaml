@@ -1,0 +1,3 @@
+prompt: Good morning!
+steps:
+  - say: Good morning! Ask me about the weather.

@@ -1,0 +1,5 @@
+import sys
+
+from tooldrill.harness.cli import main
+
+sys.exit(main())
