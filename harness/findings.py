@@ -51,7 +51,8 @@ class Check:
     def found(self, message: str, at: Exchange | None = None, *, sure: bool = True) -> Finding:
         """Make a finding. What is not surely broken is only a warning."""
         severity = self.severity if sure else "warning"
-        return Finding(self.id, severity, message, at and at.number, self.hint, self.blame)
+        number = at.number if at else None
+        return Finding(self.id, severity, message, number, self.hint, self.blame)
 
 
 @dataclass(slots=True)

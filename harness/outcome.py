@@ -21,7 +21,8 @@ _ACCIDENTS = ("JSONDecodeError", "ValidationError", "ZodError", "Error", "RangeE
 _FRAMES = 2
 _PYTHON = re.compile(
     r"^[ +|]*(?:Exception Group )?Traceback \(most recent call last\):\n"
-    r"(?P<frames>(?:(?: +\|)?  [^\n]*\n)+?)(?: +\| )?(?P<name>[A-Za-z_][\w.<>]*)(?P<said>:[^\n]*)?$",
+    r"(?P<frames>(?:(?: +\|)?  [^\n]*\n)+?)"
+    r"(?: +\| )?(?P<name>[A-Za-z_][\w.<>]*)(?P<said>:[^\n]*)?$",
     re.MULTILINE,
 )
 _PYTHON_FRAME = re.compile(r'^[ |]*(File "(.*)", line .*)(?:\n[ |]*(?!File ")([^ |^~].*))?', re.M)

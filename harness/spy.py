@@ -77,11 +77,12 @@ class Spy:
 def _trampoline(free: int, is_async: bool) -> CodeType:
     """Code that hands its arguments to a constant. It must have as many free variables."""
     names = ", ".join(f"v{index}" for index in range(free)) or "None"
+    call = "await 'hook'.run_async" if is_async else "'hook'.run"
     source = (
         f"def outer({names if free else ''}):\n"
         f"    {'async ' * is_async}def tool(*args, **kwargs):\n"
         f"        if False: {names}\n"
-        f"        return {'await ' * is_async}'hook'.{'run_async' if is_async else 'run'}(args, kwargs)\n"
+        f"        return {call}(args, kwargs)\n"
     )
     code = compile(source, "<tooldrill spy>", "exec")
     for _ in ("outer", "tool"):

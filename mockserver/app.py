@@ -34,7 +34,7 @@ class Endpoint:
         while True:
             message = await receive()
             if message["type"] == "http.disconnect":
-                return None
+                return
             if size <= limits.BODY_BYTES:
                 parts.append(message["body"])
                 size += len(parts[-1])
@@ -42,19 +42,18 @@ class Endpoint:
                 break
         method, path = scope["method"], scope["path"]
         if control := self.controls.get((method, path.removeprefix("/v1"))):
-            wire = control()
+            await _send(control(), send)
         elif session is None:
-            wire = dialects.render_error(own_error(_IDLE, "idle"))
+            await _send(dialects.render_error(own_error(_IDLE, "idle")), send)
         else:
             headers = {k.decode("latin-1"): v.decode("latin-1") for k, v in scope["headers"]}
             query = scope["query_string"].decode("latin-1")
             incoming = Incoming(method, path, b"".join(parts), query, headers)
             session.busy += 1
             try:
-                return await _send(await session.respond(incoming, partial(_pause, receive)), send)
+                await _send(await session.respond(incoming, partial(_pause, receive)), send)
             finally:
                 session.busy -= 1
-        await _send(wire, send)
 
 
 def create_app(endpoint: Endpoint) -> FastAPI:

@@ -74,7 +74,7 @@ class Player:
         asks_anew = request.tools and any(m.role == "user" for m in exchange.added)
         if place is None or (place.next is None and self._restart and asks_anew):
             scenario = self.pick(request)
-            return scenario and Place(scenario)
+            return Place(scenario) if scenario else None
         if not exchange.results or follows is None or follows.place is None:
             return place
         known = dict(place.results)

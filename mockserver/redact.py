@@ -17,9 +17,8 @@ _CREDENTIAL = re.compile(
 )
 _START = r"(?:(?<![A-Za-z0-9])|(?<=\\[nrt]))"  # also after an escape, in JSON inside JSON
 _KEY_SHAPED = (
-    _START + r"(?:sk|pk|rk)[-_](?=[\w*-]{0,200}?[0-9A-Z*])[\w*-]{16,}",
-    _START
-    + r"(?:gsk_|xai-|hf_|gh[pousr]_|github_pat_|pplx-|nvapi-|xox[a-z]-)[A-Za-z0-9][\w-]{19,}",
+    _START + r"(?:sk-|[sr]k_live_|xox[a-z]-)[\w*-]{16,}",
+    _START + r"(?:gsk_|xai-|hf_|gh[pousr]_|github_pat_|pplx-|nvapi-)[A-Za-z0-9]{20}[\w-]*",
     r"\borg-[A-Za-z0-9]{24}\b|\bproj_[A-Za-z0-9]{24}\b",
     r"AIza[\w-]{35}|\b(?:AKIA|ASIA)[0-9A-Z]{16}\b",
     r"(?<![\w-])eyJ[\w-]{10,}\.eyJ[\w-]{10,}\.[\w-]{10,}",

@@ -138,7 +138,8 @@ class Session:
         self._tracker.locate(exchange, request)
         if message := self._runs_away(exchange):
             self.stop.set()
-            exchange.place = exchange.conversation and exchange.conversation.exchanges[-1].place
+            if exchange.conversation:
+                exchange.place = exchange.conversation.exchanges[-1].place
             self._tracker.add(exchange)
             return _refuse(exchange, "runaway", message)
         if player is None:

@@ -150,7 +150,11 @@ class Tracker:
                 return conversation
         if not self._guess:
             return None
-        fitting = [c for c in recent if _goes_on_from(c.exchanges[-1], request)]
+        fitting = [
+            c
+            for c in recent
+            if _goes_on_from(c.exchanges[-1], request) and not _starts_over(c, exchange)
+        ]
         return fitting[0] if len(fitting) == 1 else None
 
     def _split_after(self, anchor: Exchange, conversation: Conversation) -> None:
@@ -182,6 +186,11 @@ class Tracker:
             if earlier.fingerprint == exchange.fingerprint:
                 return earlier if anchor is not None or earlier.spoiled else None
         return None
+
+
+def _starts_over(conversation: Conversation, exchange: Exchange) -> bool:
+    first, head = conversation.exchanges[0], conversation.exchanges[-1]
+    return first.fingerprint == exchange.fingerprint and bool(head.results) and not head.delivered
 
 
 def _names(calls: Sequence[Call]) -> Hashable:

@@ -28,8 +28,8 @@ _COLLECTION_TAGS = (
     *("python/object/new:_io.BytesIO", "python/object/apply:builtins.iter"),
 )
 _ADVICE = {
-    "mapping values are not allowed": 'Put text that holds ": " in quotes, and check the indentation.',
-    "cannot start any token": "Indent with spaces, not tabs, and quote text that starts with @, ` or %.",
+    "mapping values are not": 'Put text that holds ": " in quotes, and check the indentation.',
+    "cannot start any token": "Indent with spaces, not tabs. Quote text that starts with @ or `.",
     "tab character": "Indent with spaces, not tabs.",
     "expected ',' or '": 'Close each { and [, and quote a reference inside them: "${tool.key}".',
     "unknown escape": "Inside double quotes, write a backslash twice.",
@@ -152,7 +152,7 @@ class Document:
         if self._root is None and self._content:
             try:  # JSON's parser keeps no positions, but nearly all JSON is also YAML
                 self._root = _compose(self._content.expandtabs(1))
-            except yaml.YAMLError:
+            except (yaml.YAMLError, RecursionError):
                 self._content = b""
         node = self._root
         for step in where:
@@ -182,8 +182,7 @@ def _compose(content: bytes) -> yaml.Node | None:
         depth += isinstance(event, yaml.CollectionStartEvent)
         depth -= isinstance(event, yaml.CollectionEndEvent)
         if depth > limits.DEPTH:
-            problem = f"it nests deeper than {limits.DEPTH} levels"
-            raise yaml.MarkedYAMLError(problem=problem, problem_mark=event.start_mark)
+            raise RecursionError
     node: yaml.Node | None = yaml.compose(content, _Composer)
     return node
 

@@ -1,4 +1,13 @@
+import os
+
 from hypothesis import HealthCheck, settings
+
+# No test may see a real key or URL, and none needs this machine's own TLS roots or proxy.
+for name in list(os.environ):
+    if name.upper().startswith(("OPENAI_", "AZURE_OPENAI_", "SSL_CERT_")) or name.upper().endswith(
+        "_PROXY"
+    ):
+        del os.environ[name]
 
 settings.register_profile(
     "seeded",

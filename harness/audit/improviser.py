@@ -65,7 +65,8 @@ class Improviser(Player):
             self.profile.request = self.profile.request or request
             self.may_call = self.profile.choice.names(request) if self.exercise else ()
             try:
-                self.script = self.exercise and self.profile.scenario(self.exercise, request)
+                if self.exercise:
+                    self.script = self.profile.scenario(self.exercise, request)
                 if self.script and self.on_script:
                     self.on_script(self.script)
             except CannotApply as reason:

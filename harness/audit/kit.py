@@ -37,13 +37,13 @@ class Choice:
         """What is wrong with the choice, now that the app's tools are known."""
         listing = "".join(f"\n  {name}" for name in offered)
         if not (self.tools or self.all_tools or self.examples):
-            return f"The audit runs real tools, so choose which it may call, {how}. The app has:{listing}"
+            return f"the audit runs real tools, so choose them {how}. The app has:{listing}"
         for name in self.tools:
             if name not in offered:
-                return f"The app offers no tool named {name!r}. {nearest(name, offered)}"
+                return f"the app offers no tool named {name!r}. {nearest(name, offered)}"
         if self.examples and not (self.tools or self.all_tools):
             if not any(call.name in offered for call in self.examples):
-                return f"The app offers none of the tools that the file calls. It has:{listing}"
+                return f"the app offers none of the tools that the file calls. It has:{listing}"
         return None
 
 
@@ -54,7 +54,8 @@ def read_examples(path: str | os.PathLike[str]) -> tuple[list[CallSpec], str | N
         found = cassette.scenarios(cassette.build(document))
     else:
         found = [scenario.build(document.data, document.path, document)]
-    calls, results = [], {}
+    calls = []
+    results: dict[str, Any] = {}
     for call in (call for each in found for step in each.steps for call in step.calls):
         if call.raw_args is None and not call.fault:
             calls.append(CallSpec(call.name, _literal(call.args, results)))

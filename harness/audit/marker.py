@@ -127,6 +127,7 @@ def audit(
 
     def decorate(function: _Test) -> _Test:
         function = pytest.mark.usefixtures("drill")(function)
-        return pytest.mark.parametrize("drill", cases, indirect=True)(function)
+        marked: _Test = pytest.mark.parametrize("drill", cases, indirect=True)(function)
+        return marked
 
     return decorate(test) if test else decorate

@@ -180,22 +180,26 @@ def _expected(asked: Exchange, exchange: Exchange) -> Iterator[Finding]:
 
 def _traced(conversation: Conversation) -> Iterator[Finding]:
     """Follow the markers in generated arguments to the results that quote them."""
-    owners: dict[str, tuple[Result, Exchange]] = {}
+    owners: dict[str, Result] = {}
     strays = []
     for exchange in conversation.exchanges:
         for result in exchange.results if not (exchange.repeats or exchange.refused) else ():
             own = samples.markers(result.call.arguments)
             if own and result.via == "message" and not result.call.flaw:
-                owners.update(dict.fromkeys(own, (result, exchange)))
+                owners.update(dict.fromkeys(own, result))
                 quoted = samples.markers(result.text)
                 if quoted and not quoted & own:
                     strays.append((result, exchange, quoted))
-    stray_results = {id(result) for result, _, _ in strays}
-    for result, exchange, quoted in strays:
+    quotes = {id(result): sorted(quoted & owners.keys()) for result, _, quoted in strays}
+    for result, exchange, _quoted in strays:
         # A tool with state may well quote another call. Only a copy or an exchange is proof.
-        for other, at in (owners[marker] for marker in sorted(quoted) if marker in owners):
+        for other in (owners[marker] for marker in quotes[id(result)]):
             copied = other.text == result.text and other.call.name == result.call.name
-            if copied or (at is exchange and id(other) in stray_results):
+            ring = other
+            for _ in exchange.results:
+                if ring is not result and quotes.get(id(ring)):
+                    ring = owners[quotes[id(ring)][0]]
+            if copied or ring is result:
                 message = f"{show(result.call)} was answered with the result of {show(other.call)}."
                 yield SWAPPED_RESULT.found(message, exchange)
                 break

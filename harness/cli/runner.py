@@ -17,7 +17,8 @@ from ..reports.data import Data
 from ..settings import Settings
 from ..trial import Trial
 
-_Job, _Done = TypeVar("_Job"), TypeVar("_Done")
+_Job = TypeVar("_Job")
+_Done = TypeVar("_Done")
 
 
 class Runner:
@@ -61,7 +62,7 @@ def stdin_of(scenario: Scenario) -> str:
         return scenario.stdin
     turns = [step.user for step in scenario.steps if step.user is not None]
     turns = [turn if references.names(turn) else fill(turn, {}) for turn in turns]
-    if scenario.prompt is not None and not (scenario.steps[0].user == scenario.prompt):
+    if scenario.prompt is not None and scenario.steps[0].user != scenario.prompt:
         turns.insert(0, scenario.prompt)
     return "".join(f"{turn.rstrip()}\n" for turn in turns)
 

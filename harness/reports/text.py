@@ -42,7 +42,7 @@ def scorecard_text(runs: Sequence[Data]) -> str:
 
 def warnings_text(runs: Sequence[Data]) -> str:
     """The warnings of many runs, each check once. Empty if there are none."""
-    lines = []
+    lines: list[Line] = []
     for cause in summary.causes(runs):
         if cause["severity"] == "warning":
             lines += _short_cause(cause, runs)
@@ -77,7 +77,7 @@ def totals(runs: Sequence[Data]) -> Line:
     if allowed := sum(len(run["allowed"]) for run in runs):
         parts.append((f"{plural(allowed, 'finding')} allowed", "dim"))
     spans = [span for part in parts for span in ((", ", ""), part)][1:]
-    return line(*(spans or ["Nothing was run"]))
+    return line(*(spans or [("Nothing was run", "")]))
 
 
 def scorecard(runs: Sequence[Data], *, full: bool = True) -> Iterator[Line]:

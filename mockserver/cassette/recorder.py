@@ -94,7 +94,7 @@ class Recorder:
         except httpx2.HTTPError as error:
             return self._refuse(exchange, self._failed(error))
         if 300 <= record.status < 400:
-            moved = f"redirects to {headers.get('location')}, which is not followed. Give the final URL."
+            moved = f"redirects to {headers.get('location')}, and that is never followed."
             return self._refuse(exchange, moved)
         self._write(record, exchange)
         return Wire(record.status, headers, [record.response])

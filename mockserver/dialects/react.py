@@ -63,7 +63,9 @@ def _unpack(message: Message) -> Iterator[Message]:
         said = text.rpartition(_ANSWER)[2] if message.role == "assistant" else text
         yield Message(message.role, _before_thought(said))
         return
-    if message.role != "assistant":
+    if message.role == "assistant":
+        del actions[1:]  # an observation may quote the format, but a turn has one action
+    else:
         yield Message(message.role, _before_turn(text[: actions[0].start()]))
     for action, following in zip(actions, [*actions[1:], None], strict=True):
         rest = text[action.end() : following and following.start()]

@@ -80,7 +80,8 @@ TABLE = [
         "429: the quota is spent.",
         ApiError(
             "You exceeded your current quota, please check your plan and billing details. For more "
-            f"information on this error, read the docs: {_SITE}/docs/guides/error-codes/api-errors.",
+            "information on this error, read the docs: "
+            f"{_SITE}/docs/guides/error-codes/api-errors.",
             code="insufficient_quota",
             status=429,
             type="insufficient_quota",

@@ -15,7 +15,13 @@ from .rule import Errors, rule
 from .view import View
 
 _FORMATS = ("date-time", "time", "date", "duration", "email", "hostname", "ipv4", "ipv6", "uuid")
-_KEYWORDS = ["type", "description", "properties", "required", "items", "enum", "const", "default", "title", "format", "pattern", "additionalProperties", "anyOf", "oneOf", "allOf", "not", "minimum", "maximum", "exclusiveMinimum", "exclusiveMaximum", "minLength", "maxLength", "minItems", "maxItems", "uniqueItems", "multipleOf", "prefixItems", "examples", "example", "nullable", "definitions", "minProperties", "maxProperties", "propertyNames", "patternProperties", "additionalItems", "deprecated", "readOnly", "writeOnly", "discriminator", "contains", "minContains", "maxContains", "$defs", "$ref", "$schema", "$id"]
+_KEYWORDS = """
+type description properties required items enum const default title format pattern
+additionalProperties anyOf oneOf allOf not minimum maximum exclusiveMinimum exclusiveMaximum
+minLength maxLength minItems maxItems uniqueItems multipleOf prefixItems examples example nullable
+definitions minProperties maxProperties propertyNames patternProperties additionalItems deprecated
+readOnly writeOnly discriminator contains minContains maxContains $defs $ref $schema $id
+""".split()
 _CACHED_BYTES = 2**17
 
 
@@ -72,10 +78,9 @@ def _schemas(view: View) -> Iterator[tuple[str, str, str | None, dict[str, Any],
             view.body["response_format"].get("json_schema") if chat else view.body["text"]["format"]
         )
         if as_dict(form).get("strict") is True:
-            where = (
-                ("response_format", None) if chat else ("text.format.schema", "invalid_json_schema")
-            )
-            yield f"response_format '{form.get('name')}'", *where, view.request.output_schema, True
+            param = "response_format" if chat else "text.format.schema"
+            subject, code = f"response_format '{form.get('name')}'", "invalid_json_schema"
+            yield subject, param, None if chat else code, view.request.output_schema, True
 
 
 def _schema_rule(summary: str, hint: str, *, refuses: bool = True) -> Callable[[_Test], None]:

@@ -36,8 +36,11 @@ class _Builder:
         self._name, self._document = name, document
         self._results: set[str] = set()  # what a reference may name so far
 
+    def _line(self, where: Where) -> int | None:
+        return self._document.line(where) if self._document else None
+
     def _fail(self, where: Where, cause: str) -> NoReturn:
-        line = self._document and self._document.line(where)
+        line = self._line(where)
         steps = [part for part in where if isinstance(part, int)]
         if steps and not line:
             cause = f"step {steps[0] + 1}: {cause}"
@@ -115,7 +118,7 @@ class _Builder:
         raw = self._mapping(raw, where, keys.STEP, "a step such as `say: …` or `call: …`")
         if "user" not in raw:
             return [self._step(raw, where)]
-        line = self._document and self._document.line(where)
+        line = self._line(where)
         text = self._referring(self._text(raw, "user", where), [*where, "user"])
         rest = {key: value for key, value in raw.items() if key != "user"}
         turns = [Step(user=text, line=line), *([self._step(rest, where)] if rest else [])]
@@ -134,7 +137,7 @@ class _Builder:
             cause = f"`delay` must be a number of seconds, from 0 to {limits.DELAY_SECONDS}"
             self._fail([*where, "delay"], f"{cause}, got {delay!r}")
         self._results.update(name for c in calls for name in (c.name, c.label) if name)
-        line = self._document and self._document.line(where)
+        line = self._line(where)
         return Step(say, calls, fault, self._times(raw, "repeat", where), delay, line=line)
 
     def _calls(self, raw: dict[str, Any], where: Where) -> tuple[CallSpec, ...]:
