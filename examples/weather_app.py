@@ -1,6 +1,6 @@
 """Tell the weather: `tools`, streamed and async, with parallel calls.
 
-python examples/weather_app.py "What is the weather in Tokyo and in Paris?"
+python examples/weather_app.py "What is the weather in Tokyo and in Paris?" [--plain]
 """
 
 import asyncio
@@ -53,7 +53,15 @@ async def run_tool(function: dict[str, str]) -> str:
     return json.dumps(result, ensure_ascii=False, default=str)
 
 
-async def next_turn(client: AsyncOpenAI, messages: list[Any]) -> tuple[str, list[Any]]:
+async def plain_turn(client: AsyncOpenAI, messages: list[Any]) -> tuple[str, list[Any]]:
+    reply = await client.chat.completions.create(
+        model="gpt-4o-mini", messages=messages, tools=TOOLS, max_tokens=200
+    )
+    message = reply.choices[0].message
+    return message.content or "", [call.model_dump() for call in message.tool_calls or []]
+
+
+async def streamed_turn(client: AsyncOpenAI, messages: list[Any]) -> tuple[str, list[Any]]:
     stream = await client.chat.completions.create(
         model="gpt-4o-mini", messages=messages, tools=TOOLS, stream=True, max_tokens=200
     )
@@ -78,7 +86,8 @@ async def next_turn(client: AsyncOpenAI, messages: list[Any]) -> tuple[str, list
     return text, list(calls.values())
 
 
-async def ask(question: str) -> str:
+async def ask(question: str, *, plain: bool = False) -> str:
+    next_turn = plain_turn if plain else streamed_turn
     messages: list[Any] = [{"role": "user", "content": question}]
     async with AsyncOpenAI() as client:
         for _ in range(MAX_ROUNDS):
@@ -93,4 +102,4 @@ async def ask(question: str) -> str:
 
 
 if __name__ == "__main__":
-    print(asyncio.run(ask(sys.argv[1])))
+    print(asyncio.run(ask(sys.argv[1], plain="--plain" in sys.argv)))

@@ -25,6 +25,10 @@ _PYTHON = re.compile(
     r"(?: +\| )?(?P<name>[A-Za-z_][\w.<>]*)(?P<said>:[^\n]*)?$",
     re.MULTILINE,
 )
+_MEMBER = re.compile(
+    r"^(?P<frames>(?: +\|   [^\n]*\n)*) +\| (?P<name>[A-Za-z_][\w.<>]*)(?P<said>:[^\n]*)?$",
+    re.MULTILINE,
+)
 _PYTHON_FRAME = re.compile(r'^[ |]*(File "(.*)", line .*)(?:\n[ |]*(?!File ")([^ |^~].*))?', re.M)
 _NODE = re.compile(
     r"^(?P<name>[A-Za-z_$][\w$]*)(?: \[[\w$]+\])?(?P<said>: [^\n]*)?\n(?:[^\n]*\n){0,20}?"
@@ -95,6 +99,10 @@ def of_exit(code: int, stdout: str, stderr: str, gives_up_with: Collection[int] 
     stderr = stderr.replace("\r\n", "\n")
     if python := list(_PYTHON.finditer(stderr)):
         found = python[-1]
+        if "Exception Group Traceback" in stderr and found[0].startswith(" "):  # its first member
+            group = stderr.rindex("+ Exception Group Traceback")
+            leaves = (m for m in _MEMBER.finditer(stderr, group) if "sub-exception" not in m[0])
+            found = next(leaves, found)
         frames = _PYTHON_FRAME.findall(found["frames"])
     elif node := _NODE.search(stderr):
         found = node

@@ -134,6 +134,7 @@ class Session:
         )
         if player and self._is_late(request):
             message = "This request answers a call from an earlier test or run."
+            exchange.notes.clear()  # any suspicion of this is now a certainty
             return _refuse(exchange, "late", message)
         self._tracker.locate(exchange, request)
         if message := self._runs_away(exchange):

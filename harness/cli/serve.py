@@ -19,6 +19,7 @@ from tooldrill.mockserver.server import Server
 from tooldrill.mockserver.transcript import Exchange, Note
 
 from .. import checks
+from ..checks.ending_checks import NO_REQUEST
 from ..evidence import Outcome
 from ..findings import Finding, Run
 from ..settings import Settings
@@ -79,7 +80,7 @@ class _Service:
         evidence = self._trial.evidence(Outcome("unknown"))
         if gone:
             found = checks.judge(replace(evidence, exchanges=gone, conversations=over, notes=()))
-            self._earlier = checks.merge([*self._earlier, *found])[:_FINDINGS]
+            self._earlier = self._with_earlier(found)[:_FINDINGS]
         session.forget(over, gone)
         self._bytes = 0
 
@@ -87,7 +88,13 @@ class _Service:
         trial = self._trial
         with trial.session.lock:
             evidence = trial.evidence(Outcome("unknown"))
-            return trial.run_of(checks.merge([*self._earlier, *checks.judge(evidence)]), evidence)
+            run = trial.run_of(self._with_earlier(checks.judge(evidence)), evidence)
+        run.skipped = None if trial.session.count else "no request has come"
+        return run
+
+    def _with_earlier(self, found: list[Finding]) -> list[Finding]:
+        # A server that has not been asked yet is no fault of anyone's.
+        return checks.merge([*self._earlier, *(f for f in found if f.check != NO_REQUEST.id)])
 
     def data(self, *, raw: bool = False) -> Data:
         from .. import reports
@@ -114,12 +121,8 @@ def serve(options: Namespace) -> int:
     except KeyboardInterrupt:
         server.close()
     from ..reports.terminal import Terminal
-    from . import complain
     from .runner import finish
 
     data = service.data(raw=bool(options.json or options.html))
-    if data["timeline"]:
-        Terminal(sys.stderr).run(data)
-    else:
-        complain("stopped; no request had come")
-    return finish([data], options) if data["timeline"] else finish([], options)
+    Terminal(sys.stderr).run(data)
+    return finish([data], options)

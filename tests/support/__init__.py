@@ -1,5 +1,6 @@
 """Helpers that several test files share."""
 
+import contextlib
 import json
 import os
 import subprocess
@@ -33,3 +34,35 @@ def checks_in(report, severity="error"):
     """The check ids of one severity in a JSON report."""
     runs = json.loads(Path(report).read_bytes())["runs"]
     return {f["check"] for run in runs for f in run["findings"] if f["severity"] == severity}
+
+
+def findings_of(app, *script, **keys):
+    """Run an app under a drill. Gives its findings' checks, a warning's with a ? after it."""
+    from tooldrill import Drill, DrillFailed
+
+    drill = Drill()
+    try:
+        with drill:
+            drill.play(*script, **keys)
+            app()
+    except DrillFailed:
+        pass
+    except Exception:
+        if not drill.runs:
+            raise
+    return [f.check + "?" * (f.severity == "warning") for f in drill.runs[0].findings]
+
+
+@contextlib.contextmanager
+def serving(*arguments, cwd=ROOT):
+    """A real `tooldrill serve`. Gives its base URL."""
+    command = [sys.executable, "-m", "tooldrill", "serve", "--port=0", *map(str, arguments)]
+    with subprocess.Popen(command, cwd=cwd, stdout=subprocess.PIPE, text=True) as server:
+        try:
+            yield server.stdout.readline().strip()
+        finally:
+            server.kill()
+
+
+def example(name):
+    return [sys.executable, ROOT / "examples" / f"{name}_app.py", "{prompt}"]

@@ -1,0 +1,227 @@
+"""`tooldrill audit` and `tooldrill fuzz`, and the arguments that they make up."""
+
+import json
+import shlex
+import subprocess
+import sys
+from typing import Literal
+
+import jsonschema_rs
+import pydantic
+import pytest
+import yaml
+
+from support import ROOT, checks_in, example, tooldrill
+from tooldrill.mockserver import samples
+
+# A tutorial's loop, with no SDK so that it starts at once. It logs each run of a tool.
+APP = """
+import json, os, sys, urllib.request
+
+def tool(name, key):
+    parameters = {"type": "object", "properties": {key: {"type": "string"}}, "required": [key]}
+    return {"type": "function", "function": {"name": name, "parameters": parameters}}
+
+def search(query):
+    print("search", query, file=open("ran", "a"))
+    return query
+
+def wipe(disk):
+    print("wipe", file=open("ran", "a"))
+
+messages = [{"role": "user", "content": os.environ["TOOLDRILL_PROMPT"]}]
+for _ in range(4):
+    body = {"model": "m", "messages": messages, "tools": [tool("search", "query"), tool("wipe", "disk")]}
+    if "--force" in sys.argv:
+        body["tool_choice"] = {"type": "function", "function": {"name": "wipe"}}
+    url = os.environ["OPENAI_BASE_URL"] + "/chat/completions"
+    message = json.load(urllib.request.urlopen(url, json.dumps(body).encode()))["choices"][0]["message"]
+    if not message.get("tool_calls"):
+        break
+    messages.append(message)
+    for call in message["tool_calls"]:
+        function = {"search": search, "wipe": wipe}[call["function"]["name"]]
+        result = function(**json.loads(call["function"]["arguments"]))
+        messages.append({"role": "tool", "tool_call_id": call["id"], "content": json.dumps(result)})
+print("The end.")
+"""
+
+
+@pytest.fixture
+def run(tmp_path):
+    (tmp_path / "app.py").write_text(APP)
+
+    def run(*arguments, flags=()):
+        command = sys.executable, "-S", "app.py", *flags
+        return tooldrill(*arguments, "--json=r.json", "--", *command, cwd=tmp_path)
+
+    return run
+
+
+@pytest.mark.parametrize(
+    ("arguments", "flags", "said"),
+    [
+        ([], [], "The app has:\n  search\n  wipe\n"),
+        (["--tool=serch"], [], "Did you mean 'search'?"),
+        (["--tool=search"], ["--force"], "forces a call to wipe, which was not chosen"),
+    ],
+)
+def test_no_tool_is_called_unless_it_was_chosen(run, tmp_path, arguments, flags, said):
+    done = run("audit", *arguments, flags=flags)
+    assert (done.returncode, (tmp_path / "ran").exists()) == (2, False)
+    assert said in done.stderr
+
+
+def test_the_scorecard_has_one_entry_per_cause_and_a_command_that_repeats_it(run, tmp_path):
+    done = run("audit", "--tool=search", "--jobs=2", "--save=saved")
+    report = json.loads((tmp_path / "r.json").read_bytes())
+    assert done.returncode == 1
+    assert "wipe" not in (tmp_path / "ran").read_text()
+    assert sorted(cause["check"] for cause in report["causes"] if cause["severity"] == "error") == [
+        "arguments.crashed_on_schema",
+        "arguments.crashed_on_syntax",
+        "arguments.crashed_on_unknown_tool",
+    ]
+    status = {each["name"]: (each["status"], each["skipped"]) for each in report["runs"]}
+    assert status["long_chain"] == ("passed", None)  # within the app's cap
+    assert status["stream_cut"] == ("skipped", "the request is not streamed")
+    repeat = next(line for line in done.stdout.splitlines() if "Repeat: " in line)
+    again = subprocess.run(
+        [sys.executable, "-m", *shlex.split(repeat)[1:]],
+        cwd=tmp_path,
+        capture_output=True,
+        text=True,
+    )
+    assert again.stdout.endswith("\n1 failed\n")
+    assert run("run", "saved/unknown_tool.yaml").returncode == 1
+    assert checks_in(tmp_path / "r.json") == {"arguments.crashed_on_unknown_tool"}
+
+
+def test_calls_can_come_from_a_file(run, tmp_path):
+    (tmp_path / "s.yaml").write_text("[{call: search, args: {query: real words}}, {say: x}]")
+    assert run("audit", "--from=s.yaml", "--drill=two_rounds").returncode == 0
+    assert set((tmp_path / "ran").read_text().splitlines()) == {"search real words"}
+
+
+def test_fuzz_shrinks_a_failure_that_run_repeats(run, tmp_path):
+    saved = []
+    for name in ("a.yaml", "b.yaml"):
+        assert run("fuzz", "--tool=search", "--seed=3", f"--save={name}").returncode == 1
+        saved.append((tmp_path / name).read_bytes())
+    found = checks_in(tmp_path / "r.json")
+    assert saved[0] == saved[1]
+    assert len(yaml.safe_load(saved[0])["steps"]) == 2
+    assert run("run", "a.yaml").returncode == 1
+    assert checks_in(tmp_path / "r.json") == found
+
+
+def test_fuzz_passes_a_correct_app():
+    done = tooldrill("fuzz", "--all-tools", "--seed=1", "--examples=3", "--", *example("weather"))
+    assert (done.returncode, done.stdout.splitlines()[-1]) == (0, "3 passed")
+
+
+def test_the_examples_pass_the_whole_audit(pytester, monkeypatch):
+    monkeypatch.setenv("PYTHONPATH", str(ROOT / "examples"))
+    monkeypatch.setenv("PLAYLIST_FOLDER", str(pytester.path))
+    pytester.makepyfile("""
+        import asyncio, io, sys, tooldrill
+        import mail_app, map_app, playlist_app, react_app, weather_app
+
+        @tooldrill.audit(tools=[map_app.geocoding, map_app.get_map])
+        def test_map():
+            map_app.ask("Hi")
+
+        @tooldrill.audit(tools=[weather_app.get_weather])
+        def test_weather():
+            asyncio.run(weather_app.ask("Hi"))
+
+        @tooldrill.audit(tools={"Weather": react_app.weather})
+        def test_react():
+            react_app.ask("Hi")
+
+        @tooldrill.audit(tools=[mail_app.send_email])
+        def test_mail(monkeypatch):
+            monkeypatch.setattr(sys, "stdin", io.StringIO("y\\n" * 200))
+            mail_app.ask("Hi")
+
+        @tooldrill.audit(tools=[playlist_app.save_playlist_as_csv, playlist_app.play_song])
+        def test_playlist(monkeypatch):
+            monkeypatch.setattr(sys, "stdin", io.StringIO("Hi"))
+            playlist_app.chat()
+    """)
+    outcomes = pytester.runpytest_subprocess().parseoutcomes()
+    assert set(outcomes) == {"passed", "skipped"} and outcomes["passed"] > 180
+
+
+class Node(pydantic.BaseModel):
+    label: str
+    children: list["Node"]
+    parent: "Node | None"
+
+
+class Cat(pydantic.BaseModel):
+    kind: Literal["cat"]
+
+
+class Form(pydantic.BaseModel):
+    tree: Node
+    pet: Cat | int
+    pair: tuple[int, str]
+    unique: set[str] = pydantic.Field(min_length=3)
+    code: str = pydantic.Field(pattern=r"^\d{5}-[A-Z]{2}$")
+    short: str = pydantic.Field(max_length=2)
+    share: float = pydantic.Field(gt=0, lt=1)
+    price: float = pydantic.Field(multiple_of=0.05, ge=10)
+    debt: int = pydantic.Field(le=-40)
+    scores: dict[str, int]
+
+
+FORMATS = [
+    "date",
+    "date-time",
+    "time",
+    "duration",
+    "email",
+    "uuid",
+    "uri",
+    "ipv4",
+    "ipv6",
+    "hostname",
+]
+SCHEMAS = [
+    Form.model_json_schema(),
+    Node.model_json_schema(),
+    {"properties": {f: {"type": "string", "format": f} for f in FORMATS}, "required": FORMATS},
+    {"allOf": [{"properties": {"a": {"const": 1}}, "required": ["a"]}, {"required": ["b"]}]},
+    {"properties": {"next": {"anyOf": [{"$ref": "#"}, {"type": "null"}]}}, "required": ["next"]},
+]
+
+
+@pytest.mark.parametrize("schema", SCHEMAS)
+def test_samples_are_valid(schema):
+    for n in range(30):
+        jsonschema_rs.validate(schema, samples.sample(schema, n), validate_formats=True)
+
+
+def test_samples_are_harmless_and_tell_calls_apart():
+    schema = {"properties": dict.fromkeys(["to", "url", "command", "query"], {"type": "string"})}
+    assert samples.sample(schema, 7) == {
+        "to": "td7x@example.invalid",
+        "url": "https://example.invalid/td7x",
+        "command": "echo td7x",
+        "query": "test td7x",
+    }
+
+
+@pytest.mark.parametrize(
+    "schema",
+    [
+        {"properties": {"a": {"$ref": "#"}}, "required": ["a"], "type": "object"},
+        {"type": "integer", "minimum": 2, "maximum": 1},
+        {"type": "array", "minItems": 10**9},
+        {"type": "nonsense"},
+    ],
+)
+def test_an_impossible_schema_is_turned_down(schema):
+    with pytest.raises(samples.CannotSample):
+        samples.sample(schema, 0)

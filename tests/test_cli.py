@@ -1,0 +1,258 @@
+"""The commands, as real processes."""
+
+import json
+import signal
+import socket
+import subprocess
+import sys
+import time
+from concurrent.futures import ThreadPoolExecutor
+
+import httpx2
+import openai
+import psutil
+import pytest
+
+from support import ROOT, checks_in, example, serving, tooldrill
+from tooldrill.harness import outcome, shell
+from tooldrill.mockserver.errors import UsageError
+
+MAP = "scenarios/tokyo-map.yaml"
+# An app with no SDK, which starts at once.
+ASK = """
+import json, os, sys, urllib.request
+def ask(text="Hi"):
+    body = json.dumps({"model": "m", "messages": [{"role": "user", "content": text}]}).encode()
+    return json.load(urllib.request.urlopen(os.environ["OPENAI_BASE_URL"] + "/chat/completions", body))
+"""
+LINGERS = """
+import subprocess, time
+sleeper = [sys.executable, "-c", "import time; time.sleep(100)"]
+children = [subprocess.Popen(sleeper, start_new_session=apart) for apart in (False, True)]
+open("pids.part", "w").write(" ".join(str(pid) for pid in [os.getpid(), *(c.pid for c in children)]))
+os.rename("pids.part", "pids")
+ask()
+time.sleep(100)
+"""
+
+
+def project(folder, code, scenario="steps: [{say: Hello}]"):
+    (folder / "app.py").write_text(ASK + code, encoding="utf-8")
+    (folder / "s.yaml").write_text(scenario, encoding="utf-8")
+    return "run", "s.yaml", "--json=r.json"
+
+
+def assert_gone(folder):
+    def alive(pid):
+        try:
+            return psutil.Process(int(pid)).status() != psutil.STATUS_ZOMBIE
+        except psutil.NoSuchProcess:
+            return False
+
+    deadline = time.monotonic() + 10
+    while any(map(alive, (folder / "pids").read_text().split())):
+        assert time.monotonic() < deadline
+        time.sleep(0.05)
+
+
+def test_a_hung_command_is_ended_with_its_children(tmp_path):
+    done = tooldrill(
+        *project(tmp_path, LINGERS), "--timeout=3", "--", sys.executable, "app.py", cwd=tmp_path
+    )
+    assert (done.returncode, checks_in(tmp_path / "r.json")) == (1, {"terminate.hung"})
+    assert_gone(tmp_path)
+
+
+@pytest.mark.parametrize(("number", "jobs"), [(signal.SIGINT, 1), (signal.SIGTERM, 2)])
+def test_ctrl_c_gives_one_line_and_leaves_no_process(tmp_path, number, jobs):
+    command = [sys.executable, "-m", "tooldrill", *project(tmp_path, LINGERS), f"--jobs={jobs}"]
+    with subprocess.Popen(
+        [*command, "--", sys.executable, "app.py"],
+        cwd=tmp_path,
+        stderr=subprocess.PIPE,
+        preexec_fn=lambda: signal.signal(
+            signal.SIGINT, signal.SIG_DFL
+        ),  # a background job ignores it
+    ) as running:
+        while not (tmp_path / "pids").exists():
+            assert running.poll() is None
+            time.sleep(0.02)
+        running.send_signal(number)
+        assert (running.stderr.read(), running.wait()) == (b"tooldrill: interrupted\n", 130)
+    assert_gone(tmp_path)
+
+
+@pytest.mark.parametrize(
+    ("code", "flags", "checks"),
+    [
+        ("ask(); sys.exit(3)", [], {"terminate.crashed"}),
+        ("ask(); sys.exit(3)", ["--gives-up-with=3"], set()),
+        ("ask(); input(); input()", [], set()),
+        ("pass", [], {"chain.no_request"}),
+        ("pass", ["--allow=chain"], set()),
+    ],
+)
+def test_exits(tmp_path, code, flags, checks):
+    done = tooldrill(*project(tmp_path, code), *flags, "--", sys.executable, "app.py", cwd=tmp_path)
+    assert (done.returncode, checks_in(tmp_path / "r.json")) == (int(bool(checks)), checks)
+
+
+@pytest.mark.parametrize(
+    ("arguments", "said"),
+    [
+        (
+            ["run", MAP, "--", "no-such-program"],
+            "cannot run no-such-program: No such file or directory",
+        ),
+        (
+            ["run", "absent.yaml", "--", "true"],
+            "absent.yaml: cannot be read: No such file or directory",
+        ),
+        (["run", MAP, "--allow=chain.no_requst", "--", "true"], "Did you mean 'chain.no_request'?"),
+        (
+            ["run", MAP, "--", sys.executable, "-c", "print('{prompt}')"],
+            "would run {prompt} as code",
+        ),
+        (["lint", "pyproject.toml"], "pyproject.toml:"),
+        (["convert", MAP], "is not a cassette"),
+        (["record", MAP, "--", "true"], "is not a cassette, so it is not replaced"),
+    ],
+)
+def test_bad_usage_is_one_line(arguments, said):
+    done = tooldrill(*arguments)
+    assert (done.returncode, done.stderr.count("\n")) == (2, 1)
+    assert said in done.stderr
+
+
+def test_a_busy_port():
+    with socket.create_server(("127.0.0.1", 0)) as taken:
+        port = taken.getsockname()[1]
+        done = tooldrill("serve", MAP, "--port", port)
+    assert done.returncode == 2
+    assert done.stderr == f"tooldrill: cannot listen on 127.0.0.1:{port}: Address already in use\n"
+
+
+@pytest.mark.parametrize("quoted", ["{prompt}", '"{prompt}"', "'{prompt}'"])
+def test_a_prompt_stays_text_in_a_shell_and_an_ascii_locale(tmp_path, quoted):
+    (folder := tmp_path / "my app").mkdir()
+    prompt = """東京 $(touch hacked); 'a' "b" `touch hacked` *"""
+    scenario = json.dumps({"prompt": prompt, "steps": [{"say": "東京"}]}, ensure_ascii=False)
+    arguments = project(folder, "ask(os.fsencode(sys.argv[1]).decode())", scenario)
+    ascii_only = {"LC_ALL": "C", "PYTHONUTF8": "0", "PYTHONCOERCECLOCALE": "0"}
+    script = f"{sys.executable} app.py {quoted}"
+    done = tooldrill(*arguments, "--", "sh", "-c", script, cwd=folder, env=ascii_only)
+    assert done.returncode == 0, done.stdout + done.stderr
+    (run,) = json.loads((folder / "r.json").read_bytes())["runs"]
+    assert run["timeline"][0]["sent"][0]["text"] == prompt
+    assert not (folder / "hacked").exists()
+
+
+def test_a_printed_command_gives_back_its_arguments():
+    arguments = ["a b", "$(x)", "it's", "line\nbreak\x1b[31m\\", "東京"]
+    printed = shell.printable(["printf", "%s\\0", *arguments])
+    assert "\x1b" not in printed
+    assert subprocess.check_output(["bash", "-c", printed]).decode().split("\0")[:-1] == arguments
+    with pytest.raises(UsageError):
+        shell.with_prompt(["cmd.exe", "/c", "app", "{prompt}"], "a & b")
+
+
+@pytest.mark.parametrize(
+    ("code", "kind"),
+    [
+        ("{}['a']", "crashed"),
+        ("import json; json.loads('')", "crashed"),
+        ("import pydantic; pydantic.TypeAdapter(int).validate_python('x')", "crashed"),
+        ("class Mine(ValueError): pass\nraise Mine('two\\nlines')", "gave_up"),
+        ("class Mine(Exception): pass\ntry: 1 / 0\nexcept Exception: raise Mine", "gave_up"),
+        ("raise ExceptionGroup('g', [KeyError(1)])", "crashed"),
+        ("class Mine(Exception): pass\nraise ExceptionGroup('g', [Mine()])", "gave_up"),
+    ],
+)
+def test_a_traceback_and_its_exception_get_the_same_verdict(code, kind):
+    done = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True)
+    with pytest.raises(Exception) as caught:  # noqa: B017
+        exec(code, {"__name__": "__main__"})
+    printed, raised = outcome.of_exit(1, "", done.stderr), outcome.of_exception(caught.value)
+    assert (printed.kind, raised.kind) == (kind, kind)
+    assert printed.exception == raised.exception
+
+
+@pytest.mark.parametrize("legacy", [False, True], ids=["tools", "functions"])
+def test_fifty_conversations_at_once(legacy):
+    functions = [{"name": name} for name in ("geocoding", "get_map")]
+    tools = [{"type": "function", "function": function} for function in functions]
+    offered = {"functions": functions} if legacy else {"tools": tools}
+
+    def converse(number):
+        messages = [{"role": "user", "content": "東京駅の地図を見せて"}]
+        for result in (json.dumps({"lat": 35.681236, "lng": 139.767125}), f"map {number}", None):
+            message = (
+                client.chat.completions.create(model="m", messages=messages, **offered)
+                .choices[0]
+                .message
+            )
+            if result is None:
+                return message.content
+            call = message.function_call or message.tool_calls[0]
+            tie = (
+                {"role": "function", "name": call.name}
+                if legacy
+                else {"role": "tool", "tool_call_id": call.id}
+            )
+            messages += [message, {**tie, "content": result}]
+
+    with serving(MAP) as url, ThreadPoolExecutor(50) as pool:
+        client = openai.OpenAI(base_url=url, api_key="-")
+        assert list(pool.map(converse, range(50))) == [f"地図はこちら: map {n}" for n in range(50)]
+        report = httpx2.get(url.removesuffix("/v1") + "/tooldrill/verdict").json()
+    assert (report["ok"], report["runs"][0]["findings"]) == (True, [])
+    assert len({step["conversation"] for step in report["runs"][0]["timeline"]}) == 50
+
+
+def test_serve_picks_by_prompt_and_keeps_its_verdict_until_reset():
+    def ask(text, **more):
+        body = {"model": "m", "messages": [{"role": "user", "content": text}], **more}
+        return http.post("/v1/chat/completions", json=body)
+
+    def checks():
+        return [
+            (f["check"], f["count"])
+            for f in http.get("/tooldrill/verdict").json()["runs"][0]["findings"]
+        ]
+
+    with (
+        serving("scenarios/weather") as url,
+        httpx2.Client(base_url=url.removesuffix("/v1")) as http,
+    ):
+        assert ask("Good morning!", tools=[]).status_code == 400
+        for _ in range(1600):  # enough for the first request to leave the transcript
+            assert "Ask me" in ask("Good morning!").text
+        assert ask("Something else").json()["error"]["type"] == "tooldrill_error"
+        assert checks() == [("protocol.empty_tools", 1), ("chain.no_scenario", 1)]
+        http.post("/tooldrill/reset")
+        assert checks() == []
+
+
+def test_lint_reports_every_bad_file(tmp_path):
+    for name in "ab":
+        (tmp_path / f"{name}.yaml").write_text("steps:\n  - sya: x\n")
+    done = tooldrill("lint", tmp_path, "scenarios")
+    assert (done.returncode, done.stderr.count(".yaml:2: unknown key")) == (2, 2)
+    assert tooldrill("lint", "scenarios").returncode == 0
+
+
+@pytest.mark.parametrize(
+    ("name", "entry"),
+    [("checks", "terminate.no_cap"), ("faults", "cut_off"), ("drills", "long_chain")],
+)
+def test_catalogues(name, entry):
+    assert entry in tooldrill(name).stdout.split()
+    assert entry in [
+        next(iter(row.values())) for row in json.loads(tooldrill(name, "--json").stdout)
+    ]
+
+
+def test_jobs_keep_the_order(tmp_path):
+    done = tooldrill("run", "scenarios/weather", "--jobs=3", "--", *example("weather"))
+    names = [line.split()[1] for line in done.stdout.splitlines()[:-1]]
+    assert names == sorted(str(p.relative_to(ROOT)) for p in (ROOT / "scenarios/weather").iterdir())

@@ -1,0 +1,250 @@
+"""Scenario files as people write them, and what the model does with each key."""
+
+import contextlib
+import json
+import time
+
+import jsonschema_rs
+import openai
+import pytest
+import yaml
+
+import tooldrill
+from support import ROOT, findings_of, tools
+from support.loops import Loop, Responses, Streamed
+from tooldrill.mockserver import scenario
+from tooldrill.mockserver.faults import FAULTS
+
+CLEAN = "prompt: 東京\nsteps:\n  - call: f\n    args: {a: 1}\n  - say: |\n      one\n      two\n"
+CALL = {"call": "lookup", "args": {"city": "Paris", "unit": "c", "days": 100}}
+NOTE = {"call": "note", "args": {"text": "hello", "tags": ["a"]}}
+SAY = {"say": "Done 🌧"}
+FILES = sorted((ROOT / "scenarios").rglob("*.yaml"))
+
+
+@pytest.fixture
+def load(tmp_path):
+    def load(content, name="my scenario.yaml"):
+        (tmp_path / name).write_bytes(content.encode() if isinstance(content, str) else content)
+        return scenario.load(tmp_path / name)
+
+    return load
+
+
+@pytest.mark.parametrize(
+    "saved",
+    [
+        CLEAN.encode("utf-8-sig"),
+        CLEAN.encode("utf-16"),
+        CLEAN.replace("\n", "\r\n"),
+        f"---\n# mine\n{CLEAN}\n\n",
+        CLEAN.replace("{a: 1}", """'{"a": 1}'"""),
+    ],
+)
+def test_a_file_as_people_save_it(load, saved):
+    assert load(saved) == load(CLEAN)
+
+
+def test_json_with_tabs_and_a_bom(load):
+    text = json.dumps(yaml.safe_load(CLEAN), indent="\t")
+    assert load(text.encode("utf-8-sig"), "s.json") == load(CLEAN)
+
+
+def test_what_yaml_would_mistake_stays_text(load):
+    steps = load(
+        "- call: f\n  args: {a: no, b: 12:30, c: 2024-01-02, d: 01234, e: 1.5, f: true, g: null}\n"
+        "- say: 1.10\n"
+    ).steps
+    assert list(steps[0].calls[0].args.values()) == [
+        "no",
+        "12:30",
+        "2024-01-02",
+        "01234",
+        1.5,
+        True,
+        None,
+    ]
+    assert steps[1].say == "1.10"
+
+
+def test_anchors_and_merge_keys(load):
+    steps = load("- &a {call: f, args: {x: 1}}\n- {<<: *a, as: second}\n").steps
+    assert (steps[1].calls[0].args, steps[1].calls[0].label) == ({"x": 1}, "second")
+
+
+@pytest.mark.parametrize(
+    ("content", "line", "cause"),
+    [
+        ("steps:\n  - say: a\n  - cal: f\n", 3, "unknown key 'cal'. Did you mean 'call'?"),
+        ("steps:\n  - call: f\n    arguments: {}\n", 3, "Did you mean 'args'?"),
+        ("step:\n  - say: a\n", 1, "Did you mean 'steps'?"),
+        ("steps:\n  - say: a\n    say: b\n", 3, "given twice"),
+        ("steps:\n  - say: a: b\n", 2, "in quotes"),
+        ("steps:\n\t- say: a\n", 2, "not tabs"),
+        ("steps:\n  - call: f\n    args: {a:1}\n", 3, "space after each colon"),
+        ("steps:\n  - call: f\n  - call: g\n    args: {a: ${f.x}}\n", 4, "quote a reference"),
+        ("steps:\n  - call: f\n  - args: {a: 1}\n", 3, "needs a `call` beside it"),
+        ("steps:\n  - call：f\n", 2, "plain colon"),
+        ("steps:\n  - call: f\n    fault: truncate_json\n", 3, "Did you mean 'truncated_json'?"),
+        ("steps:\n  - say: a\n    fault: wrong_type\n", 3, "needs a `call`"),
+        (
+            "steps:\n  - call: geo\n  - say: ${goe.lat}\n",
+            3,
+            "no earlier step calls or labels 'goe'",
+        ),
+        ("steps:\n  - say: ${oops\n", 2, "is not a reference"),
+        ("steps:\n  - say: a\n    repeat: 0\n", 3, "from 1 to 10,000"),
+        ("steps:\n  - say: a\n    delay: 2s\n", 3, "number of seconds"),
+        ("steps:\n  - say: a\n    repeat: forever\n  - say: b\n", 4, "repeats forever"),
+        ("version: 2\nsteps: []\n", 1, "format version 1, not 2"),
+        ("steps: !!python/object/apply:os.getcwd []\n", 1, "not plain data"),
+        ("steps:\n  - say: 東京\n".encode("shift-jis"), 2, "save it as UTF-8"),
+        ("", None, "expected a scenario"),
+    ],
+)
+def test_a_bad_file_gets_its_line_and_cause(load, content, line, cause):
+    with pytest.raises(tooldrill.UsageError) as caught:
+        load(content)
+    assert f"my scenario.yaml{f':{line}' if line else ''}: " in str(caught.value)
+    assert cause in str(caught.value)
+
+
+def test_a_mistake_in_json_has_a_line_too(load):
+    with pytest.raises(tooldrill.UsageError, match=r"s\.json:3: unknown key 'sya'"):
+        load('{\n\t"steps": [\n\t\t{"sya": "a"}\n\t]\n}', "s.json")
+
+
+@pytest.mark.parametrize("path", FILES, ids=lambda path: path.stem)
+def test_shipped_scenarios_fit_the_editors_schema_and_survive_a_dump(path, load):
+    jsonschema_rs.validate(scenario.json_schema(), yaml.safe_load(path.read_bytes()))
+    assert load(scenario.dump(scenario.load(path))) == scenario.load(path)
+
+
+def test_the_editors_schema_rejects_a_typo():
+    for step in ({"sya": "a"}, {"call": "f", "fault": "nope"}):
+        assert not jsonschema_rs.is_valid(scenario.json_schema(), {"steps": [step]})
+
+
+@pytest.mark.parametrize(
+    ("text", "filled"),
+    [
+        ("${r.n}", 1.5),
+        ("is ${r.n}", "is 1.5"),
+        ("${r.天気.0}", None),
+        ("${r.天気[-1]}", {"a": True}),
+        ('${r["a.b"]}', "dotted"),
+        ("${r.nested.x}", 2),
+        ("$${r.n} and $5", "${r.n} and $5"),
+    ],
+)
+def test_references(text, filled):
+    result = {"n": 1.5, "天気": [None, {"a": True}], "a.b": "dotted", "nested": '{"x": 2}'}
+    assert scenario.fill(text, {"r": result}) == filled
+
+
+@pytest.mark.parametrize("write", [json.dumps, repr])
+def test_a_reference_reads_what_the_app_really_sent(drill, write):
+    drill.play(CALL, {"call": "note", "args": {"text": "${lookup.city}"}}, {"say": "${note}"})
+    assert type("App", (Loop,), {"write": staticmethod(write)})().ask() == "noted Paris"
+    assert [(call.name, call.result) for call in drill.calls][1] == ("note", "noted Paris")
+    assert len(drill.requests) == 3
+
+
+@pytest.mark.parametrize(
+    ("steps", "checks"),
+    [
+        ([CALL, {"say": "${lookup.citty}"}], ["chain.bad_reference"]),
+        ([{**CALL, "returns": {"city": "Rome"}}, SAY], ["dispatch.wrong_result"]),
+        ([{**CALL, "returns": {"days": 100.0}}, SAY], []),
+        ([CALL], ["chain.script_ended"]),
+        ([SAY, {"user": "More"}, SAY], ["chain.step_not_reached"]),
+        ([{"call": "lookup", "args": {"town": 1}}, SAY], ["arguments.scenario_misfit?"]),
+        ([{"call": "lookup", "raw_args": "{oops"}, CALL, SAY], []),
+        ([{**CALL, "fault": "stream_cut"}, SAY], ["arguments.fault_skipped?"]),
+        ([{**CALL, "fault": {"name": "server_error", "times": 2}}, SAY], []),
+        ([{**CALL, "fault": {"name": "server_error", "times": "forever"}}, SAY], []),
+        ([{"call": "missing"}, SAY], ["chain.tool_not_offered"]),
+    ],
+)
+def test_what_a_correct_loop_gets_for_a_script(steps, checks):
+    assert findings_of(lambda: Loop().ask(), steps) == checks
+
+
+def test_delay_and_repeat(drill):
+    drill.play({**CALL, "repeat": 3, "delay": 0.05}, SAY)
+    began = time.monotonic()
+    Loop().ask()
+    assert time.monotonic() - began >= 0.15
+    assert len(drill.calls) == 3
+
+
+def test_a_side_request_needs_otherwise():
+    def app():
+        loop = Loop()
+        loop.ask()
+        title = [{"role": "user", "content": "Write a title."}]
+        assert (
+            loop.client.chat.completions.create(model="m", messages=title)
+            .choices[0]
+            .message.content
+            == "T"
+        )
+
+    assert findings_of(app, CALL, SAY, otherwise="T") == []
+    assert findings_of(app, CALL, SAY)[0] == "chain.tool_not_offered"
+
+
+def test_the_users_turn_must_be_carried():
+    def app():
+        loop = Loop()
+        loop.ask("One")
+        loop.ask("Two")
+
+    assert findings_of(app, SAY, {"user": "Two"}, SAY) == []
+    assert findings_of(app, SAY, {"user": "Three"}, SAY) == ["chain.user_turn_missing"]
+
+
+def test_parallel_calls_go_one_a_turn_for_legacy_functions(drill):
+    drill.play({"calls": [CALL, NOTE]}, SAY)
+    client, messages = openai.OpenAI(), [{"role": "user", "content": "Hi"}]
+    functions = [tool["function"] for tool in tools.TOOLS]
+    while True:
+        reply = client.chat.completions.create(model="m", messages=messages, functions=functions)
+        if not (call := reply.choices[0].message.function_call):
+            break
+        messages += [
+            reply.choices[0].message,
+            {"role": "function", "name": call.name, "content": "1"},
+        ]
+    assert [m["name"] for m in messages[2::2]] == ["lookup", "note"]
+
+
+class Serial(Loop):
+    def options(self):
+        return {**super().options(), "parallel_tool_calls": False}
+
+
+class Toolless(Loop):
+    def options(self):
+        return {"messages": self.messages}
+
+
+class ResponsesStream(Responses):
+    stream = True
+
+
+@pytest.mark.parametrize("name", FAULTS)
+def test_every_fault_strikes_from_a_scenario(name):
+    fault = FAULTS[name]
+    on_text = name in ("split_utf8", "split_surrogates", "empty_tool_calls")
+    step = SAY if on_text else {"calls": [NOTE if name == "stringified_json" else CALL, NOTE]}
+    loop = Streamed if fault.group == "stream" else Loop
+    loop = ResponsesStream if fault.dialects == ("responses",) else loop
+    loop = {"parallel_anyway": Serial, "call_without_tools": Toolless}.get(name, loop)
+    drill = tooldrill.Drill()
+    with contextlib.suppress(Exception), drill:
+        drill.play({**step, "fault": name}, *([] if on_text else [SAY]))
+        loop().ask()
+    (run,) = drill.runs
+    assert run.exchanges[0].fault is fault
+    assert not [f for f in run.findings if f.blame != "app"]

@@ -1,0 +1,143 @@
+"""Watching and stubbing tools, however the app holds them."""
+
+import asyncio
+import functools
+import inspect
+import json
+from concurrent.futures import ThreadPoolExecutor
+
+import pytest
+
+import tooldrill
+from support import findings_of, tools
+from support.loops import Loop
+
+CALL = {"call": "lookup", "args": {"city": "Paris"}}
+ECHO = {"say": "${lookup}"}
+
+
+def using(function):
+    class App(Loop):
+        def run(self, name, arguments):
+            return function(**json.loads(arguments))
+
+    return App
+
+
+def in_a_dict():
+    def lookup(city):
+        return "real"
+
+    return lookup, {"f": lookup}["f"]
+
+
+def decorated():
+    suffix = "real"
+
+    @functools.lru_cache
+    def lookup(city, *, unit="c"):
+        return suffix
+
+    return lookup, lookup
+
+
+def method():
+    class Service:
+        def lookup(self, city):
+            return "real"
+
+    return Service().lookup, Service().lookup
+
+
+def coroutine():
+    async def lookup(city):
+        return "real"
+
+    return lookup, lambda **args: asyncio.run(lookup(**args))
+
+
+def in_a_running_thread():
+    function, _ = in_a_dict()
+    pool = ThreadPoolExecutor(1)
+    pool.submit(int).result()
+    return functools.partial(function), lambda **args: pool.submit(function, **args).result()
+
+
+HOLDERS = pytest.mark.parametrize(
+    "holder", [in_a_dict, decorated, method, coroutine, in_a_running_thread]
+)
+
+
+@HOLDERS
+def test_watching_changes_nothing(drill, holder):
+    tool, call = holder()
+    signature = inspect.signature(tool)
+    drill.play(CALL, ECHO)
+    drill.watch(tool)
+    assert inspect.signature(tool) == signature
+    assert using(call)().ask() == "real"
+
+
+@HOLDERS
+def test_a_stub_takes_hold_and_is_taken_away(holder):
+    tool, call = holder()
+    with tooldrill.Drill() as drill:
+        drill.play(CALL, ECHO)
+        drill.stub(tool, returns="stubbed")
+        assert using(call)().ask() == "stubbed"
+    assert call(city="Rome") == "real"
+
+
+def test_a_stub_that_raises(drill):
+    drill.play({**CALL, "returns": {"error": "offline"}}, {"say": "Sorry"})
+    drill.stub(tools.lookup, raises=OSError("offline"))
+    assert Loop().ask() == "Sorry"
+
+
+def test_a_closure_is_found_by_name_at_the_first_request(drill):
+    def app():
+        def made_just_now(city):
+            return "real"
+
+        return using(made_just_now)().ask()
+
+    drill.play(CALL, ECHO)
+    drill.stub("made_just_now", returns="stubbed")
+    assert app() == "stubbed"
+
+
+def test_a_stub_that_cannot_take_hold_fails_before_any_call():
+    with (
+        pytest.raises(tooldrill.DrillFailed, match="dispatch.cannot_watch"),
+        tooldrill.Drill() as drill,
+    ):
+        drill.play(CALL, ECHO)
+        with pytest.raises(tooldrill.UsageError, match="no Python function"):
+            drill.stub(len, returns=1)
+        drill.stub("no_such_function", returns=1)
+        Loop().ask()
+    assert drill.calls == []
+
+
+def test_the_wrong_function_is_named():
+    with (
+        pytest.raises(tooldrill.DrillFailed, match="note ran in its place"),
+        tooldrill.Drill() as drill,
+    ):
+        drill.play(CALL, ECHO)
+        drill.watch(tools.lookup, tools.note)
+        using(lambda city: tools.note(city))().ask()
+
+
+def test_coercing_and_dropping_a_key_are_fine(drill):
+    args = {"city": "Paris", "days": 100}
+    drill.play(
+        *({**CALL, "args": args, "fault": f} for f in ("number_as_string", "extra_key")), ECHO
+    )
+    drill.watch(tools.lookup)
+    using(lambda city, days, **_: tools.lookup(city, days=int(days)))().ask()
+
+
+def test_without_the_spy_a_run_on_bad_input_is_unknown():
+    app = using(lambda city: tools.lookup(city))
+    assert findings_of(lambda: app().ask(), {**CALL, "fault": "wrong_type"}, ECHO) == []
