@@ -1,9 +1,13 @@
 """Set up a development environment in .venv, and run a task in it.
 
-python dev.py demo         play scenarios to the example apps
+python dev.py demo         play scenarios to an example app
 python dev.py test [ARGS]  run the tests; ARGS go to pytest
 python dev.py lint         ruff on all code, mypy on the source
 python dev.py wheel        build the wheel, and try it outside the checkout
+python dev.py clients      install the ten real clients into .envs, and test with them
+python dev.py scorecard    audit those clients
+python dev.py bench        install the rivals into .envs, and measure them and us
+python dev.py docs         write the generated pages of the manual
 """
 
 from __future__ import annotations
@@ -19,6 +23,7 @@ from pathlib import Path
 
 ROOT = Path(__file__).resolve().parent
 LOCK = ROOT / "requirements-dev.lock"
+PIP = ("-m", "pip", "install", "-q", "--disable-pip-version-check")
 
 
 def run(*command: str | Path, cwd: Path = ROOT) -> None:
@@ -30,18 +35,47 @@ def python_of(environment: Path) -> Path:
     return environment / ("Scripts/python.exe" if os.name == "nt" else "bin/python")
 
 
-def set_up() -> Path:
-    environment = ROOT / ".venv"
+def installed(environment: Path, *locks: Path, with_us: bool = False) -> Path:
+    """The environment's Python. It is installed again only when its locks have changed."""
     python, stamp = python_of(environment), environment / "installed"
-    inputs = LOCK.read_bytes() + (ROOT / "pyproject.toml").read_bytes() + bytes(ROOT)
-    wanted = hashlib.sha256(inputs).hexdigest()
+    inputs = [*locks, ROOT / "pyproject.toml"] if with_us else locks
+    wanted = hashlib.sha256(b"".join([bytes(ROOT), *map(Path.read_bytes, inputs)])).hexdigest()
     if not stamp.exists() or stamp.read_text() != wanted:
-        print("Installing into .venv", file=sys.stderr)
+        print(f"Installing into {environment.relative_to(ROOT)}", file=sys.stderr)
         venv.create(environment, with_pip=True)
-        run(python, "-m", "pip", "install", "-q", "-r", LOCK)
-        run(python, "-m", "pip", "install", "-q", "--no-deps", "-e", ROOT)
+        run(python, *PIP, *(f"--requirement={lock}" for lock in locks))
+        if with_us:
+            run(python, *PIP, "--no-deps", "-e", ROOT)
         stamp.write_text(wanted)
     return python
+
+
+def set_up() -> Path:
+    return installed(ROOT / ".venv", LOCK, with_us=True)
+
+
+def npm(*arguments: str, cwd: Path) -> None:
+    run(
+        shutil.which("npm") or sys.exit("This task needs Node.js 20."),
+        "--silent",
+        *arguments,
+        cwd=cwd,
+    )
+
+
+def set_up_clients() -> Path:
+    for lock in sorted((ROOT / "tests/clients/envs").glob("*.txt")):
+        installed(ROOT / ".envs" / lock.stem, lock)
+    npm("ci", cwd=ROOT / "tests/clients/apps")
+    return set_up()
+
+
+def bench(parts: list[str]) -> None:
+    environment = ROOT / ".envs" / "rivals"
+    python = installed(environment, LOCK, ROOT / "benchmarks/requirements.txt", with_us=True)
+    npm("install", "--prefix=.", "@copilotkit/aimock@1.44.0", cwd=environment)
+    run(python, "-m", "compileall", "-q", "tooldrill", "harness", "mockserver")
+    run(python, "benchmarks/run.py", *parts)
 
 
 def play_example(python: Path, cwd: Path) -> None:
@@ -68,7 +102,7 @@ def wheel(python: Path) -> None:
         run(python, "-m", "build", "--quiet", "--outdir", folder / "dist")
         venv.create(folder / "env", with_pip=True)
         clean = python_of(folder / "env")
-        run(clean, "-m", "pip", "install", "-q", "-c", LOCK, *folder.glob("dist/*.whl"))
+        run(clean, *PIP, "-c", LOCK, *folder.glob("dist/*.whl"))
         for part in ("examples", "scenarios"):
             shutil.copytree(ROOT / part, folder / part)
         play_example(clean, folder)
@@ -84,6 +118,14 @@ def main() -> None:
             lint(set_up())
         case ["wheel"]:
             wheel(set_up())
+        case ["clients"]:
+            run(set_up_clients(), "-m", "pytest", "-q", "-n", "auto", "-m", "clients")
+        case ["scorecard", *clients]:
+            run(set_up_clients(), "benchmarks/scorecard.py", *clients)
+        case ["bench", *parts]:
+            bench(parts)
+        case ["docs"]:
+            run(set_up(), "docs/generate.py")
         case _:
             sys.exit(__doc__)
 

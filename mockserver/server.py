@@ -25,9 +25,11 @@ def _not_ours(record: logging.LogRecord) -> bool:
 class Server:
     """Accepts connections as soon as it is made. Set `session` to say who answers."""
 
-    def __init__(self, host: str = "127.0.0.1", port: int = 0) -> None:
+    def __init__(
+        self, host: str = "127.0.0.1", port: int = 0, endpoint: Endpoint | None = None
+    ) -> None:
         listener = _listen(host, port)
-        self.endpoint = Endpoint()
+        self.endpoint = endpoint or Endpoint()
         shown = {"0.0.0.0": "127.0.0.1", "::": "::1"}.get(host, host)
         shown = f"[{shown}]" if ":" in shown else shown
         self.base_url = f"http://{shown}:{listener.getsockname()[1]}/v1"

@@ -96,6 +96,8 @@ class Session:
                 exchange.follows = exchange.repeats = None
                 exchange.results = []
         self._tracker.rebuild([c for c in self.conversations if c not in over])
+        for conversation in conversations:
+            conversation.exchanges.clear()  # a cycle, which would wait for the garbage collector
         if isinstance(self.source, Player):
             self.source.attempts.clear()
 
@@ -172,6 +174,7 @@ class Session:
     def _play(self, player: Player, exchange: Exchange) -> Turn:
         assert exchange.request is not None
         turn = player.answer(exchange, exchange.request, self._store)
+        exchange.request.body = {}  # the judge has no use for it, and it is most of the memory
         if turn.side:
             if self.max_requests and not exchange.conversation and not exchange.error:
                 self._unfinished[exchange.fingerprint] -= 1

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import base64
 import json
+import os
 import re
 from collections.abc import Sequence
 from pathlib import Path
@@ -201,7 +202,8 @@ def too_deep(value: Any) -> bool:
 def read_bytes(path: str, limit: int) -> bytes:
     try:
         with Path(path).open("rb") as file:
-            content = file.read(limit + 1)
+            size = os.fstat(file.fileno()).st_size or limit  # a pipe has none
+            content = file.read(min(size, limit) + 1)
     except OSError as error:
         raise FileError(path, f"cannot be read: {error.strerror}") from None
     if len(content) > limit:

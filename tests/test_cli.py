@@ -170,7 +170,7 @@ def test_a_printed_command_gives_back_its_arguments():
 )
 def test_a_traceback_and_its_exception_get_the_same_verdict(code, kind):
     done = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True)
-    with pytest.raises(Exception) as caught:  # noqa: B017
+    with pytest.raises(Exception) as caught:
         exec(code, {"__name__": "__main__"})
     printed, raised = outcome.of_exit(1, "", done.stderr), outcome.of_exception(caught.value)
     assert (printed.kind, raised.kind) == (kind, kind)

@@ -9,6 +9,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 from typing import TYPE_CHECKING
 
+from tooldrill.mockserver.app import Endpoint
 from tooldrill.mockserver.cassette import Cassette
 from tooldrill.mockserver.dialects import frames
 from tooldrill.mockserver.errors import UsageError
@@ -31,7 +32,7 @@ if TYPE_CHECKING:
 
 # Past either of these, the older part of the transcript is judged and dropped.
 _EXCHANGES = 1500
-_BYTES = 32 * 2**20
+_BYTES = 16 * 2**20
 _FINDINGS = 1000
 
 
@@ -42,8 +43,12 @@ class _Service:
         if self._scenarios and self._cassettes:
             raise UsageError("serve takes scenarios or cassettes, not both at once")
         self._settings = settings
+        self.endpoint = Endpoint()
+        self.endpoint.controls["GET", "/tooldrill/verdict"] = self.verdict
+        self.endpoint.controls["POST", "/tooldrill/reset"] = self.reset
+        self.reset()
 
-    def reset(self, server: Server) -> Wire:
+    def reset(self) -> Wire:
         if self._cassettes:
             self._trial = Trial.replaying("serve", self._cassettes, self._settings, endless=True)
         else:
@@ -51,8 +56,8 @@ class _Service:
             self._trial = Trial("serve", player, self._settings, endless=True)
         self._earlier: list[Finding] = []
         self._bytes = 0
-        server.session = self._trial.session
-        server.session.on_request = self._see
+        self._trial.session.on_request = self._see
+        self.endpoint.session = self._trial.session
         return frames.plain({"ok": True})
 
     def _see(self, incoming: Incoming, exchange: Exchange) -> Note | None:
@@ -110,10 +115,7 @@ class _Service:
 def serve(options: Namespace) -> int:
     files = [inputs.load(path) for path in inputs.paths(options.files)]
     service = _Service(files, inputs.settings_of(options))
-    server = Server(options.host, options.port)
-    service.reset(server)
-    server.endpoint.controls["GET", "/tooldrill/verdict"] = service.verdict
-    server.endpoint.controls["POST", "/tooldrill/reset"] = lambda: service.reset(server)
+    server = Server(options.host, options.port, service.endpoint)
     try:
         print(server.base_url, flush=True)
         while True:

@@ -6,7 +6,7 @@ from collections.abc import Iterable
 from typing import Any
 
 from ..model import ApiError, Call, Message, Reply, Request
-from ..values import as_dict, as_str, dicts
+from ..values import as_dict, as_list, as_str, dicts
 from . import frames, parts
 
 
@@ -29,7 +29,9 @@ def parse(body: dict[str, Any]) -> Request:
 def _message(raw: dict[str, Any]) -> Message:
     role, text = raw.get("role"), raw.get("content")
     if not isinstance(text, str):
-        text = parts.text_of(text)
+        text = "" if text is None else parts.text_of(text)
+    if role == "user":
+        return Message("user", text)
     if role == "tool" or role == "function":
         return Message("tool", text, (), as_str(raw.get("tool_call_id")), as_str(raw.get("name")))
     if role == "assistant":
@@ -39,12 +41,17 @@ def _message(raw: dict[str, Any]) -> Message:
 
 def _calls(message: dict[str, Any]) -> list[Call]:
     if listed := message.get("tool_calls"):
-        return list(map(_call, dicts(listed)))
+        return [_call(call) for call in as_list(listed) if isinstance(call, dict)]
     legacy = as_dict(message.get("function_call"))
     return [_call({"function": legacy})] if legacy.get("name") else []
 
 
 def _call(raw: dict[str, Any]) -> Call:
+    function, call_id = raw.get("function"), raw.get("id")
+    if type(function) is dict and type(call_id) is str:  # the usual form: a history has hundreds
+        name, given = function.get("name"), function.get("arguments")
+        if type(name) is str and type(given) is str:
+            return Call(call_id, name, given)
     custom = not raw.get("function") and "custom" in raw
     spec = as_dict(raw.get("custom" if custom else "function"))
     arguments = parts.arguments_of(spec.get("input" if custom else "arguments"))

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 
 from .. import tokens
 from ..model import ApiError
-from ..values import as_str, dicts
+from ..values import as_list, as_str
 from .rule import Errors, rule
 from .view import View
 
@@ -26,8 +26,8 @@ def _scan(view: View) -> Iterator[tuple[str, ApiError]]:
             if len(answered) < len(called) and (owed := _owed(called, answered)):
                 yield "unanswered_call", ApiError(owed, f"messages.[{i}].role")
             calls = message.get("tool_calls") if role == "assistant" else None
-            called = [as_str(call.get("id")) for call in dicts(calls)] if calls else []
-            answered = {}
+            if calls or called:
+                called, answered = _ids(calls) if calls else [], {}
             if role == "function" and not message.get("name"):
                 text = "Missing parameter 'name': messages with role 'function' must have a 'name'."
                 yield "missing_function_name", ApiError(text, f"messages.[{i}].name")
@@ -39,6 +39,10 @@ def _scan(view: View) -> Iterator[tuple[str, ApiError]]:
             yield _stray(i, call_id, called, answered)
     if owed := _owed(called, answered):
         yield "unanswered_call", ApiError(owed, "messages")
+
+
+def _ids(calls: object) -> list[str]:
+    return [as_str(call.get("id")) for call in as_list(calls) if isinstance(call, dict)]
 
 
 def _owed(called: list[str], answered: dict[str, int]) -> str:

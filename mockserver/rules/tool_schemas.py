@@ -3,10 +3,8 @@
 from __future__ import annotations
 
 import difflib
-import marshal
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
-from functools import lru_cache
 from typing import Any
 
 from ..model import ApiError
@@ -22,7 +20,6 @@ minLength maxLength minItems maxItems uniqueItems multipleOf prefixItems example
 definitions minProperties maxProperties propertyNames patternProperties additionalItems deprecated
 readOnly writeOnly discriminator contains minContains maxContains $defs $ref $schema $id
 """.split()
-_CACHED_BYTES = 2**17
 
 
 @dataclass(frozen=True, slots=True)
@@ -55,10 +52,9 @@ def _nodes(node: _Node) -> Iterator[_Node]:
             yield from _nodes(_Node(child, (*node.context, *path), node.strict))
 
 
-@lru_cache(maxsize=64)  # an app sends the same tools with every request
-def _scan(packed: bytes) -> dict[str, list[ApiError]]:
+def _scan(view: View) -> dict[str, list[ApiError]]:
     found: dict[str, list[ApiError]] = {}
-    for subject, param, code, schema, strict in marshal.loads(packed):
+    for subject, param, code, schema, strict in _schemas(view):
         for node in _nodes(_Node(schema, (), strict)):
             for name, test in _TESTS.items():
                 if text := test(node):
@@ -92,9 +88,7 @@ def _schema_rule(summary: str, hint: str, *, refuses: bool = True) -> Callable[[
 
         def found(view: View) -> Errors:
             if "schemas" not in view.memo:
-                packed = marshal.dumps(list(_schemas(view)), 2)
-                scan = _scan if len(packed) < _CACHED_BYTES else _scan.__wrapped__
-                view.memo["schemas"] = scan(packed)
+                view.memo["schemas"] = _scan(view)
             errors: Errors = view.memo["schemas"].get(name, ())
             return errors
 

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 from ..dialects import Store
@@ -48,7 +49,6 @@ class View:
         chat = request.api == "chat"
         self.messages = _numbered(self.body.get("messages")) if chat else []
         self.items = [] if chat else _numbered(self.body.get("input"))
-        self.tools = _numbered(self.body.get("tools"))
         self.callers = [(i, m) for i, m in self.messages if m.get("tool_calls") is not None]
         # Nearly all of a long history is plainly right. These are the rest.
         self.odd_contents = [
@@ -65,12 +65,16 @@ class View:
             for j, call in enumerate(as_list(message["tool_calls"]))
             if not _is_plain_call(call)
         ]
-        self.functions = self._functions(chat)
         self.memo: dict[str, Any] = {}  # for a scan that several rules share
 
-    def _functions(self, chat: bool) -> list[tuple[str, Raw]]:
+    @cached_property
+    def tools(self) -> list[tuple[int, Raw]]:
+        return _numbered(self.body.get("tools"))
+
+    @cached_property
+    def functions(self) -> list[tuple[str, Raw]]:
         """Each function's definition, with its path."""
-        if not chat:
+        if self.request.api != "chat":
             return [(f"tools[{i}]", t) for i, t in self.tools if t.get("type") == "function"]
         legacy = [(f"functions[{i}]", f) for i, f in _numbered(self.body.get("functions"))]
         tools = [(i, t.get("function")) for i, t in self.tools if t.get("type") == "function"]

@@ -1,0 +1,14 @@
+"""Measure tooldrill and its rivals, and print the table of docs/speed.md.
+
+python dev.py bench [suites] [servers] [growth]
+"""
+
+import importlib
+import sys
+import tempfile
+from pathlib import Path
+
+print("| measure | tooldrill | against | ratio | target |\n|---|--:|---|--:|---|", flush=True)
+with tempfile.TemporaryDirectory() as folder:
+    for name in sys.argv[1:] or ["suites", "servers", "growth"]:
+        importlib.import_module(name).measure(Path(folder))

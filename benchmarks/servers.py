@@ -1,0 +1,111 @@
+"""Servers as processes: CPU per request, the time to the first answer, and memory."""
+
+import contextlib
+import http.client
+import json
+import socket
+import sys
+import time
+from concurrent.futures import ThreadPoolExecutor
+from functools import partial
+
+import psutil
+from common import AIMOCK, TOOLS, history, medians, row, running
+
+TEXT = "It will be sunny tomorrow, with a light wind from the west and up to 21 degrees at noon."
+BARE = """
+import sys, fastapi, uvicorn
+app = fastapi.FastAPI()
+app.post("/v1/chat/completions")(lambda: {})
+uvicorn.run(app, port=int(sys.argv[2]))
+"""
+CONNECTIONS = 32
+
+
+def tooldrill(path):
+    return [sys.executable, "-m", "tooldrill", "serve", path]
+
+
+def free_port():
+    with socket.create_server(("127.0.0.1", 0)) as probe:
+        return probe.getsockname()[1]
+
+
+def ask(port, bodies):
+    with contextlib.closing(http.client.HTTPConnection("127.0.0.1", port)) as connection:
+        for body in bodies:
+            connection.request(
+                "POST", "/v1/chat/completions", body, {"content-type": "application/json"}
+            )
+            reply = connection.getresponse()
+            assert reply.status == 200, reply.read()
+            reply.read()
+
+
+def bodies(count, length=5, stream=False):
+    body = {"model": "m", "messages": history(length, "TAG"), "tools": TOOLS, "stream": stream}
+    text = json.dumps(body).encode()
+    return [text.replace(b"TAG", b"%d" % (time.time_ns() + n)) for n in range(count)]
+
+
+@contextlib.contextmanager
+def started(command, port):
+    with running(*command, "--port", port) as process:
+        while process.poll() is None:
+            try:
+                ask(port, bodies(1))
+                break
+            except ConnectionError:
+                time.sleep(0.002)
+        yield psutil.Process(process.pid)
+
+
+def load(port, requests):
+    with ThreadPoolExecutor(CONNECTIONS) as pool:
+        list(pool.map(partial(ask, port), (requests[n::CONNECTIONS] for n in range(CONNECTIONS))))
+
+
+def cpu(command, count, **shape):
+    """Microseconds of the server's own time per request, once it is warm."""
+    with started(command, port := free_port()) as process:
+        load(port, bodies(count // 2, **shape))
+        before = sum(process.cpu_times()[:2])
+        load(port, bodies(count, **shape))
+        return (sum(process.cpu_times()[:2]) - before) / count * 1e6
+
+
+def start(command):
+    began = time.perf_counter()
+    with started(command, free_port()):
+        return (time.perf_counter() - began) * 1000
+
+
+def measure(folder):
+    (folder / "say.json").write_text(json.dumps([{"say": TEXT}]))
+    fixtures = {"fixtures": [{"match": {"userMessage": "asks"}, "response": {"content": TEXT}}]}
+    (folder / "aimock.json").write_text(json.dumps(fixtures))
+    ours = tooldrill(folder / "say.json")
+    # With fragments of our size, so that both streams have as many events.
+    aimock = ["node", AIMOCK, "--fixtures", folder / "aimock.json", "--chunk-size", 8]
+    for name, count, shape, target in [
+        ("5 messages", 6000, {}, 1.5),
+        ("streamed", 6000, {"stream": True}, 1.5),
+        ("200 messages", 1500, {"length": 200}, 1.25),
+    ]:
+        took = medians(
+            3, **{k: partial(cpu, c, count, **shape) for k, c in [("a", ours), ("b", aimock)]}
+        )
+        figures = f"{took['a']:.0f} µs", f"aimock {took['b']:.0f} µs"
+        row(f"server CPU per request, {name}", *figures, took["a"] / took["b"], target)
+
+    took = medians(15, ours=partial(start, ours), bare=partial(start, [sys.executable, "-c", BARE]))
+    figures = f"{took['ours']:.0f} ms", f"bare FastAPI {took['bare']:.0f} ms"
+    row("`serve`, from start to first answer", *figures, took["ours"] / took["bare"], 1.25)
+
+    with started(ours, port := free_port()) as process:
+        sizes = []
+        for count in (5000, 45000):
+            load(port, bodies(count))
+            sizes.append(process.memory_info().rss / 1e6)
+    figures = f"{sizes[1]:.0f} MB", f"{sizes[0]:.0f} MB at 5,000"
+    row("`serve`'s memory at 50,000 requests", *figures, sizes[1] / sizes[0], 1.1)
