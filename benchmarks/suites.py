@@ -47,7 +47,12 @@ def url(aimock_session):
 def test(url, n):
     ask(base_url=url, api_key="-")
 """,
-    "vcrpy": "@pytest.mark.vcr\n@each\ndef test(n):\n    ask(base_url='http://127.0.0.1:PORT/v1', api_key='-')",
+    "vcrpy": """
+@pytest.mark.vcr
+@each
+def test(n):
+    ask(base_url="http://127.0.0.1:PORT/v1", api_key="-")
+""",
 }
 PLUGINS = {"tooldrill": "tooldrill", "aimock": "aimock", "vcrpy": "recording"}
 AUDIT = """

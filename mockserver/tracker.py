@@ -115,7 +115,7 @@ class Tracker:
 
     def _by_ids(self, request: Request) -> Exchange | None:
         known = self._by_id
-        for message in reversed(request.messages):
+        for message in reversed(request.messages) if known else ():
             if message.call_id in known:
                 return known[message.call_id]
             for call in message.calls:

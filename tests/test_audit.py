@@ -31,11 +31,13 @@ def wipe(disk):
 
 messages = [{"role": "user", "content": os.environ["TOOLDRILL_PROMPT"]}]
 for _ in range(4):
-    body = {"model": "m", "messages": messages, "tools": [tool("search", "query"), tool("wipe", "disk")]}
+    tools = [tool("search", "query"), tool("wipe", "disk")]
+    body = {"model": "m", "messages": messages, "tools": tools}
     if "--force" in sys.argv:
         body["tool_choice"] = {"type": "function", "function": {"name": "wipe"}}
     url = os.environ["OPENAI_BASE_URL"] + "/chat/completions"
-    message = json.load(urllib.request.urlopen(url, json.dumps(body).encode()))["choices"][0]["message"]
+    reply = json.load(urllib.request.urlopen(url, json.dumps(body).encode()))
+    message = reply["choices"][0]["message"]
     if not message.get("tool_calls"):
         break
     messages.append(message)

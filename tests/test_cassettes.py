@@ -246,7 +246,8 @@ CHATTER = """
 import http.client, json, os, sys
 server = http.client.HTTPConnection(os.environ["OPENAI_BASE_URL"].split("/")[2])
 for number in range(1, 300):
-    body = {"model": "m", "messages": [{"role": "user", "content": str(number)}], "stream": number % 2 == 0}
+    messages = [{"role": "user", "content": str(number)}]
+    body = {"model": "m", "messages": messages, "stream": number % 2 == 0}
     server.request("POST", "/v1/chat/completions", json.dumps(body))
     reply = server.getresponse()
     while b'"stop"' not in (line := reply.readline()):
@@ -318,15 +319,40 @@ def vcrpy(request, response):
     "text",
     [
         vcrpy({"body": ASKED}, {"status": OK, "body": {"string": gzip.compress(SAID.encode())}}),
-        vcrpy({"body": ASKED}, {"status": OK, "headers": {"Content-Encoding": ["br"]}, "body": {"string": brotli.compress(SAID.encode())}}),
+        vcrpy(
+            {"body": ASKED},
+            {
+                "status": OK,
+                "headers": {"Content-Encoding": ["br"]},
+                "body": {"string": brotli.compress(SAID.encode())},
+            },
+        ),
         vcrpy({"parsed_body": json.loads(ASKED)}, {"status": OK, "parsed_body": json.loads(SAID)}),
-        vcrpy({"body": ASKED}, {"status_code": 200, "headers": {"content-encoding": ["br"]}, "content": SAID}),
-        f"http_interactions:\n- request: {{method: post, uri: '<BASE>/chat/completions', body: {{string: '{ASKED}'}}}}\n"
+        vcrpy(
+            {"body": ASKED},
+            {"status_code": 200, "headers": {"content-encoding": ["br"]}, "content": SAID},
+        ),
+        "http_interactions:\n- request: {method: post, uri: '<BASE>/chat/completions', "
+        f"body: {{string: '{ASKED}'}}}}\n"
         f"  response: {{status: {{code: 200}}, body: {{string: !binary {GZIPPED} }}}}",
-        json.dumps({"log": {"entries": [{"request": {"method": "POST", "url": URI, "postData": {"text": ASKED}}, "response": {"status": 200, "content": {"text": GZIPPED, "encoding": "base64"}}}]}}),
+        json.dumps(
+            {
+                "log": {
+                    "entries": [
+                        {
+                            "request": {"method": "POST", "url": URI, "postData": {"text": ASKED}},
+                            "response": {
+                                "status": 200,
+                                "content": {"text": GZIPPED, "encoding": "base64"},
+                            },
+                        }
+                    ]
+                }
+            }
+        ),
     ],
     ids=["gzip", "brotli", "parsed_body", "old_httpx", "ruby", "har"],
-)  # fmt: skip
+)
 def test_other_recorders_forms(replay, tape, text):
     tape.write_text(text)
     assert replay(lambda: say("Hi")).choices[0].message.content == "東京"

@@ -23,13 +23,14 @@ ASK = """
 import json, os, sys, urllib.request
 def ask(text="Hi"):
     body = json.dumps({"model": "m", "messages": [{"role": "user", "content": text}]}).encode()
-    return json.load(urllib.request.urlopen(os.environ["OPENAI_BASE_URL"] + "/chat/completions", body))
+    urllib.request.urlopen(os.environ["OPENAI_BASE_URL"] + "/chat/completions", body).read()
 """
 LINGERS = """
 import subprocess, time
 sleeper = [sys.executable, "-c", "import time; time.sleep(100)"]
 children = [subprocess.Popen(sleeper, start_new_session=apart) for apart in (False, True)]
-open("pids.part", "w").write(" ".join(str(pid) for pid in [os.getpid(), *(c.pid for c in children)]))
+with open("pids.part", "w") as file:
+    print(os.getpid(), *(child.pid for child in children), file=file)
 os.rename("pids.part", "pids")
 ask()
 time.sleep(100)
@@ -192,7 +193,7 @@ def test_fifty_conversations_at_once(legacy):
                 .message
             )
             if result is None:
-                return message.content
+                break
             call = message.function_call or message.tool_calls[0]
             tie = (
                 {"role": "function", "name": call.name}
@@ -200,6 +201,7 @@ def test_fifty_conversations_at_once(legacy):
                 else {"role": "tool", "tool_call_id": call.id}
             )
             messages += [message, {**tie, "content": result}]
+        return message.content
 
     with serving(MAP) as url, ThreadPoolExecutor(50) as pool:
         client = openai.OpenAI(base_url=url, api_key="-")

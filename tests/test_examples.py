@@ -1,4 +1,4 @@
-"""Each example passes, and each of its classic flaws is named, in pytest and on the command line."""
+"""Each example passes, and each classic flaw is named, in pytest and on the command line."""
 
 import json
 import sys
@@ -8,8 +8,8 @@ import pytest
 from support import ROOT, checks_in, example, tooldrill
 
 APPS = ["map", "playlist", "weather", "mail", "react"]
-ANSWERING = '                messages.append({"role": "tool", "tool_call_id": call["id"], "content": result})'
-ECHOING = '            messages.append({"role": "assistant", "content": text or None, "tool_calls": calls})\n'
+ANSWERING = 'messages.append({"role": "tool", "tool_call_id": call["id"], "content": result})'
+ECHOING = 'messages.append({"role": "assistant", "content": text or None, "tool_calls": calls})'
 # By name: the app, its scenario, the check (with ? for a warning), and the edits that make it so.
 FLAWS = {
     "single_shot": (
@@ -63,8 +63,8 @@ FLAWS = {
         "weather/one-city.yaml",
         "dispatch.unpaired_result?",
         {
-            ECHOING: "",
-            '"role": "tool", "tool_call_id": call["id"]': '"role": "function", "name": "get_weather"',
+            ECHOING: "pass",
+            '"tool", "tool_call_id": call["id"]': '"function", "name": "get_weather"',
         },
     ),
     "result_in_system_prompt": (
@@ -72,8 +72,8 @@ FLAWS = {
         "weather/one-city.yaml",
         "dispatch.result_in_prompt?",
         {
-            ECHOING: "",
-            ANSWERING: '                messages.insert(0, {"role": "system", "content": f"Use {result}"})',
+            ECHOING: "pass",
+            ANSWERING: 'messages.insert(0, {"role": "system", "content": f"Use {result}"})',
         },
     ),
 }

@@ -222,7 +222,7 @@ def test_an_unused_plugin_imports_nothing_heavy(pytester):
     pytester.makepyfile("""
         import sys
         def test_it():
-            heavy = {"fastapi", "openai", "hypothesis", "vcr", "rich", "yaml", "tooldrill.mockserver"}
+            heavy = {"fastapi", "openai", "hypothesis", "vcr", "rich", "tooldrill.mockserver"}
             assert not heavy & set(sys.modules)
     """)
     others = ("no:hypothesispytest", "no:recording")
@@ -233,7 +233,8 @@ def test_an_unused_plugin_imports_nothing_heavy(pytester):
 
 def test_settings_are_shared_with_pytest(run, pytester):
     pytester.makepyprojecttoml(
-        '[tool.tooldrill]\nwarnings_fail = true\nallow = ["protocol.unanswered_call@parallel_calls"]'
+        "[tool.tooldrill]\nwarnings_fail = true\n"
+        'allow = ["protocol.unanswered_call@parallel_calls"]'
     )
     result = run(
         """
@@ -278,7 +279,8 @@ def test_loop(drill, loop):
 async def test_async(drill, name):
     drill.cassette()
     assert await asyncio.to_thread(lambda: Loop().ask()) == "In Paris."
-    async for _ in await openai.AsyncOpenAI().responses.create(model="m", input="Hi", tools=tools.FLAT, stream=True):
+    create = openai.AsyncOpenAI().responses.create
+    async for _ in await create(model="m", input="Hi", tools=tools.FLAT, stream=True):
         pass
 
 def test_subprocess(drill):

@@ -22,7 +22,8 @@ SECRET = "sk-proj-" + "Zq9" * 10
 APP = f"""
 import json, os, urllib.request
 texts = [{NASTY!r}, "東京" * 90, "שלום עולם", "{SECRET} ACME-7"]
-messages = [{{"role": "user", "content": text}} for text in texts] + [{{"role": "tool", "content": ""}}]
+messages = [{{"role": "user", "content": text}} for text in texts]
+messages.append({{"role": "tool", "content": ""}})
 body = json.dumps({{"model": "m", "messages": messages}}).encode()
 try:
     urllib.request.urlopen(os.environ["OPENAI_BASE_URL"] + "/chat/completions", body)

@@ -47,7 +47,11 @@ ECHO = {"id": "c", "type": "function", "function": {"name": "lookup", "arguments
 SHAPE = {"type": "json_schema", "name": "n", "strict": True, "schema": tools.SCHEMAS["note"]}
 BODIES = [
     {
-        "messages": [USER, {"role": "assistant", "tool_calls": [ECHO]}, {"role": "tool", "tool_call_id": "c", "content": "1"}],
+        "messages": [
+            USER,
+            {"role": "assistant", "tool_calls": [ECHO]},
+            {"role": "tool", "tool_call_id": "c", "content": "1"},
+        ],
         "tools": tools.TOOLS,
         "tool_choice": {"type": "function", "function": {"name": "lookup"}},
         "stream": True,
@@ -55,9 +59,17 @@ BODIES = [
         "n": 1,
     },
     {"messages": [USER], "functions": [tools.TOOLS[0]["function"]], "function_call": "auto"},
-    {"messages": [USER], "stop": ["Observation:"], "response_format": {"type": "json_schema", "json_schema": {**SHAPE, "strict": False}}},
     {
-        "input": [USER, {"type": "function_call", "id": "fc_1", "call_id": "c", "name": "f", "arguments": ""}, {"type": "function_call_output", "call_id": "c", "output": ""}],
+        "messages": [USER],
+        "stop": ["Observation:"],
+        "response_format": {"type": "json_schema", "json_schema": {**SHAPE, "strict": False}},
+    },
+    {
+        "input": [
+            USER,
+            {"type": "function_call", "id": "fc_1", "call_id": "c", "name": "f", "arguments": ""},
+            {"type": "function_call_output", "call_id": "c", "output": ""},
+        ],
         "tools": tools.FLAT,
         "text": {"format": {**SHAPE, "strict": False}},
         "reasoning": {"effort": "low"},
@@ -65,7 +77,7 @@ BODIES = [
         "previous_response_id": None,
         "stream": True,
     },
-]  # fmt: skip
+]
 WORDS = [
     "type",
     "id",
@@ -146,8 +158,19 @@ def test_any_type_in_any_field_of_a_scenario(data):
 
 REPLIES = [
     {"choices": [{"message": {"content": "x", "tool_calls": [ECHO]}, "finish_reason": "stop"}]},
-    {"id": "r", "output": [{"type": "function_call", "id": "i", "call_id": "c", "name": "lookup", "arguments": "{}"}]},
-]  # fmt: skip
+    {
+        "id": "r",
+        "output": [
+            {
+                "type": "function_call",
+                "id": "i",
+                "call_id": "c",
+                "name": "lookup",
+                "arguments": "{}",
+            }
+        ],
+    },
+]
 TAPES = [
     {
         "interactions": [
@@ -298,9 +321,9 @@ def test_certificates_are_still_verified_and_the_users_own_roots_kept(tmp_path, 
     authority.issue_cert("127.0.0.1").configure_cert(context)
     authority.cert_pem.write_to_path(tmp_path / "ca.pem")
     with upstream.canned(lambda handler: handler.reply({}), context) as (url, _):
-        with environment.applied(environment.variables("http://127.0.0.1:1/v1", "key")):
-            with pytest.raises(httpx2.ConnectError, match="CERTIFICATE_VERIFY_FAILED"):
-                httpx2.get(url)
+        refused = pytest.raises(httpx2.ConnectError, match="CERTIFICATE_VERIFY_FAILED")
+        with environment.applied(environment.variables("http://127.0.0.1:1/v1", "key")), refused:
+            httpx2.get(url)
         monkeypatch.setenv("SSL_CERT_FILE", str(tmp_path / "ca.pem"))
         with environment.applied(changes := environment.variables("http://127.0.0.1:1/v1", "key")):
             assert "SSL_CERT_DIR" not in changes

@@ -17,7 +17,7 @@ from .parser import parse
 
 def main(argv: Sequence[str] | None = None) -> int:
     # Imports and transcripts make no garbage, and searching them would take a third of our time.
-    gc.set_threshold(100_000)
+    gc.set_threshold(300_000)
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(errors="backslashreplace")

@@ -12,7 +12,7 @@ from . import frames, parts
 
 def parse(body: dict[str, Any]) -> Request:
     legacy = bool(body.get("functions")) and not body.get("tools")
-    messages = list(map(_message, dicts(body.get("messages"))))
+    messages = [_message(raw) for raw in as_list(body.get("messages")) if isinstance(raw, dict)]
     if not body.get("tools") and messages and messages[-1].role == "tool":
         legacy = legacy or not messages[-1].call_id
     request = Request("functions" if legacy else "tools", body, as_str(body.get("model")), messages)

@@ -5,9 +5,8 @@ from __future__ import annotations
 from ..model import ApiError
 from ..values import as_dict, as_list, as_str, dicts
 from .rule import Errors, bad_name, empty, missing, rule, too_long, wrong_type
-from .view import LONG_CONTENT, View, is_name, name_of
+from .view import LONG_CONTENT, ROLES, View, is_name, name_of
 
-_ROLES = ("system", "assistant", "user", "function", "tool", "developer")
 _WHOLE = "Append the assistant's message as it came."
 
 
@@ -21,13 +20,13 @@ def invalid_messages(view: View) -> Errors:
             else (wrong_type("messages", "an array of objects", messages))
         )
         return
-    for i, message in enumerate(messages):
+    for i, message in view.odd_roles:
         if not isinstance(message, dict):
             yield wrong_type(f"messages[{i}]", "an object", message)
         elif (role := message.get("role")) is None:
             yield missing(f"messages[{i}].role")
-        elif role not in _ROLES:
-            listed = ", ".join(f"'{name}'" for name in _ROLES[:-1])
+        else:
+            listed = ", ".join(f"'{name}'" for name in ROLES[:-1])
             text = f"Invalid value: '{role}'. Supported values are: {listed}, and 'developer'."
             yield ApiError(text, f"messages[{i}].role", "invalid_value")
 

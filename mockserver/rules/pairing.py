@@ -20,7 +20,7 @@ def _scan(view: View) -> Iterator[tuple[str, ApiError]]:
     """Walk the history once. Like the real API, report the first break that is met."""
     called: list[str] = []
     answered: dict[str, int] = {}
-    for i, message in view.messages:
+    for i, message in enumerate(() if view.odd_roles else view.messages):
         role = message.get("role")
         if role != "tool":
             if len(answered) < len(called) and (owed := _owed(called, answered)):

@@ -13,6 +13,7 @@ from ..values import as_dict, as_list, as_str
 
 Raw = dict[str, Any]
 is_name = re.compile(r"[a-zA-Z0-9_-]+").fullmatch
+ROLES = ("system", "assistant", "user", "function", "tool", "developer")
 LONG_CONTENT = 2**20
 
 
@@ -47,25 +48,31 @@ class View:
         self.request, self.body = request, request.body
         self.store, self.context_limit = context.store, context.context_limit
         chat = request.api == "chat"
-        self.messages = _numbered(self.body.get("messages")) if chat else []
+        self.messages = as_list(self.body.get("messages")) if chat else []
         self.items = [] if chat else _numbered(self.body.get("input"))
-        self.callers = [(i, m) for i, m in self.messages if m.get("tool_calls") is not None]
+        self.callers: list[tuple[int, Raw]] = []
         # Nearly all of a long history is plainly right. These are the rest.
-        self.odd_contents = [
-            (i, m)
-            for i, m in self.messages
-            if not (
-                (type(content := m.get("content")) is str and len(content) <= LONG_CONTENT)
-                or (content is None and m.get("tool_calls") and m.get("role") == "assistant")
-            )
-        ]
-        self.odd_calls = [
-            (f"messages[{i}].tool_calls[{j}]", call)
-            for i, message in self.callers
-            for j, call in enumerate(as_list(message["tool_calls"]))
-            if not _is_plain_call(call)
-        ]
+        self.odd_roles: list[tuple[int, Any]] = []
+        self.odd_contents: list[tuple[int, Raw]] = []
+        self.odd_calls: list[tuple[str, Any]] = []
+        self._sort()
         self.memo: dict[str, Any] = {}  # for a scan that several rules share
+
+    def _sort(self) -> None:
+        for i, message in enumerate(self.messages):
+            if type(message) is not dict or (role := message.get("role")) not in ROLES:
+                self.odd_roles.append((i, message))
+                continue
+            content, calls = message.get("content"), message.get("tool_calls")
+            if calls is not None:
+                self.callers.append((i, message))
+                for j, call in enumerate(as_list(calls)):
+                    if not _is_plain_call(call):
+                        self.odd_calls.append((f"messages[{i}].tool_calls[{j}]", call))
+                if calls and content is None and role == "assistant":
+                    continue
+            if type(content) is not str or len(content) > LONG_CONTENT:
+                self.odd_contents.append((i, message))
 
     @cached_property
     def tools(self) -> list[tuple[int, Raw]]:
