@@ -14,6 +14,7 @@ from __future__ import annotations
 
 import hashlib
 import os
+import shlex
 import shutil
 import subprocess
 import sys
@@ -106,6 +107,10 @@ def wheel(python: Path) -> None:
         for part in ("examples", "scenarios"):
             shutil.copytree(ROOT / part, folder / part)
         play_example(clean, folder)
+        readme = (ROOT / "README.md").read_text(encoding="utf-8")
+        audit = next(line for line in readme.splitlines() if line.startswith("tooldrill audit"))
+        words = [clean if word == "python" else word for word in shlex.split(audit)]
+        run(clean.with_name("tooldrill"), *words[1:], cwd=folder)
 
 
 def main() -> None:

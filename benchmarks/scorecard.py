@@ -25,12 +25,16 @@ def audit(client):
     return json.loads(report.read_bytes())
 
 
+def row(*cells):
+    print(f"| {' | '.join(map(str, cells))} |")
+
+
 def main():
     reports = {client: audit(client) for client in sys.argv[1:] or clients.CLIENTS}
     print("| client | version | passed | warned | failed | skipped |\n|---|---|--:|--:|--:|--:|")
     for client, report in reports.items():
         counts = (report["counts"][key] for key in ("passed", "warned", "failed", "skipped"))
-        print("", clients.CLIENTS[client][0], clients.version(client), *counts, "", sep=" | ")
+        row(clients.CLIENTS[client][0], clients.version(client), *counts)
     print("\n| client | error | drills |\n|---|---|---|")
     for client, report in reports.items():
         errors = {}
@@ -39,7 +43,7 @@ def main():
                 if finding["severity"] == "error":
                     errors.setdefault(finding["check"], {})[run["name"]] = None
         for check, drills in errors.items():
-            print("", clients.CLIENTS[client][0], f"`{check}`", ", ".join(drills), "", sep=" | ")
+            row(clients.CLIENTS[client][0], f"`{check}`", ", ".join(drills))
 
 
 if __name__ == "__main__":

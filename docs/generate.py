@@ -1,0 +1,137 @@
+"""Write the parts of the manual that come from the code: python dev.py docs."""
+
+import json
+import os
+import re
+import subprocess
+import sys
+import tempfile
+import textwrap
+from pathlib import Path
+
+from tooldrill.harness import catalogues
+from tooldrill.harness.findings import FAMILIES
+from tooldrill.mockserver.faults import FAULTS
+from tooldrill.mockserver.rules import RULES
+from tooldrill.mockserver.scenario import json_schema, keys
+
+ROOT = Path(__file__).resolve().parents[1]
+
+
+def table(head, rows):
+    lines = [head, ["---"] * len(head), *rows]
+    return "".join(f"| {' | '.join(c.replace('|', '&#124;') for c in row)} |\n" for row in lines)
+
+
+def checks():
+    text = "# Checks\n\nA check of severity `error` only warns where it is not sure. Each "
+    text += "[rule](rules.md) is also a check, `protocol.NAME`.\n"
+    rows = [r for r in catalogues.rows("checks") if r["id"].removeprefix("protocol.") not in RULES]
+    for family, question in FAMILIES.items():
+        own = [
+            [f"`{r['id']}`", r["severity"], r["summary"], r["hint"]]
+            for r in rows
+            if r["id"].startswith(family)
+        ]
+        text += f"\n## {family}\n\n{question}\n\n{table(['check', 'severity', 'when', 'fix'], own)}"
+    return text
+
+
+def rules():
+    rows = [
+        [f"`{r.name}`", r.api, "refuses" if r.refuses else "warns", r.summary, r.hint]
+        for r in RULES.values()
+    ]
+    intro = (
+        "What the real API refuses, tooldrill refuses in its words. What is not established warns. "
+    )
+    intro += "`rules_off` switches a rule off."
+    return f"# Rules\n\n{intro}\n\n{table(['rule', 'API', 'it', 'when', 'fix'], rows)}"
+
+
+def faults():
+    rows = [
+        [f"`{r['name']}`", r["summary"], ", ".join(r["dialects"]), "yes" * r["default"]]
+        for r in catalogues.rows("faults")
+    ]
+    drills = [
+        [f"`{r['name']}`", r["family"], r["summary"], "yes" * r["needs_spy"]]
+        for r in catalogues.rows("drills")
+        if r["name"] not in FAULTS
+    ]
+    return (
+        "# Faults\n\nEach is a `fault:` for a scenario, and a drill of the audit's. The audit runs "
+        "those that are not its default only with `--all-drills`.\n\n"
+        f"{table(['fault', 'what happens', 'dialects', 'default'], rows)}\n"
+        "## Drills\n\nBeside one for each fault, the audit has these.\n\n"
+        f"{table(['drill', 'family', 'what happens', 'pytest only'], drills)}"
+    )
+
+
+def scenario_keys():
+    levels = {"": keys.TOP, "step ": keys.STEP, "fault ": keys.FAULT}
+    rows = [
+        [f"{at}`{k}`", text]
+        for at, own in levels.items()
+        for k, (_, text) in own.items()
+        if k != "$schema"
+    ]
+    return table(["key", "meaning"], rows)
+
+
+def failure():
+    """What the audit really prints for the weather example, with a flaw put in."""
+    source = (ROOT / "examples/weather_app.py").read_text(encoding="utf-8")
+    with tempfile.TemporaryDirectory() as folder:
+        flawed = source.replace("zip(calls, results, strict=True)", "zip(calls[:1], results)")
+        Path(folder, "app.py").write_text(flawed, encoding="utf-8")
+        command = [
+            "tooldrill",
+            "audit",
+            "--all-tools",
+            "--drill=same_tool_twice",
+            "--",
+            "python",
+            "app.py",
+            "Hi",
+        ]
+        env = {
+            **os.environ,
+            "PATH": f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}",
+        }
+        output = subprocess.run(
+            command, cwd=folder, env=env, capture_output=True, encoding="utf-8"
+        ).stdout
+    lines = re.sub(r"call_[A-Za-z0-9]{24}", "call_…", output).partition("1. ")[2].splitlines()[:-2]
+    lines = [line.removeprefix("   ") for line in lines]
+    wrapped = (
+        textwrap.fill(line, 96)
+        if line[:1].isalpha()
+        else line
+        if len(line) <= 96
+        else f"{line[:93]}..."
+        for line in lines
+    )
+    return "```text\n" + "\n".join(wrapped) + "\n```\n"
+
+
+def pages():
+    """By path: the text that each file should have."""
+    found = {"docs/checks.md": checks(), "docs/rules.md": rules(), "docs/faults.md": faults()}
+    found["docs/scenario.schema.json"] = (
+        json.dumps(json_schema(), ensure_ascii=False, indent=2) + "\n"
+    )
+    for path, name, text in [
+        ("README.md", "failure", failure()),
+        ("docs/scenarios.md", "keys", scenario_keys()),
+    ]:
+        before, start, rest = (
+            (ROOT / path).read_text(encoding="utf-8").partition(f"<!-- {name} -->\n")
+        )
+        found[path] = before + start + text + rest[rest.index(f"<!-- /{name} -->") :]
+    return found
+
+
+if __name__ == "__main__":
+    for path, text in pages().items():
+        (ROOT / path).write_text(text, encoding="utf-8", newline="\n")
