@@ -98,6 +98,8 @@ class Drill:
         self._spy = Spy(lambda: self._trial.session.count if self._trial else 0)
         self._stack = ExitStack()
         self._recordings: list[Trial] = []
+        self._ended_well = False
+        self._watched: set[str] = set()
         self._cassettes: list[Path] = []
         self._caught: tuple[BaseException, int] | None = None
         self._thread = threading.get_ident()
@@ -192,7 +194,7 @@ class Drill:
         __tracebackhide__ = True
         self._require_active()
         for name, tool in [*((None, tool) for tool in tools), *named.items()]:
-            self._spy.watch(tool, name)
+            self._watched.add(self._spy.watch(tool, name))
 
     def stub(
         self,
@@ -233,7 +235,7 @@ class Drill:
         kind: type[BaseException] | None,
         error: BaseException | None,
         trace: TracebackType | None,
-    ) -> None:
+    ) -> bool:
         __tracebackhide__ = True
         try:
             failure = self._finish(error)
@@ -241,6 +243,7 @@ class Drill:
             self._close()
         if failure is not None and failure is not error:
             raise failure from None
+        return isinstance(error, Stopped)  # with only a warning
 
     def _require_active(self) -> None:
         if self not in _active:
@@ -314,6 +317,9 @@ class Drill:
         if self._caught:
             trial.allow.append("terminate.crashed")  # the test expected that exception
         self._stragglers.settle()
+        offered = {name for e in trial.session.exchanges if e.request for name in e.request.tools}
+        for name in sorted(self._watched - offered) if offered else ():
+            self._notes.append(Note("not_a_tool", f"{name} is watched, but no tool has that name."))
         self.runs.append(trial.verdict(ending, self._spy.names, self._spy.runs))
         shared_server().session = self._trial = self._caught = None
         self._spy.runs, self._notes = [], []
@@ -336,9 +342,7 @@ class Drill:
                 error.add_note(f"\ntooldrill also found:{failure}")
             if isinstance(error, AssertionError) or not (absorb or errors - {"terminate.crashed"}):
                 return error
-        if failure is None:
-            while self._recordings:
-                self._recordings.pop().close(keep=True)
+        self._ended_well = error is None
         return failure
 
     def _close(self) -> None:
@@ -346,7 +350,7 @@ class Drill:
             self._watchdog.close()
         with self._stack:
             while self._recordings:
-                if journal := self._recordings.pop().close(keep=False):
+                if journal := self._recordings.pop().close(ended_well=self._ended_well):
                     print(
                         f"tooldrill: the cassette is unchanged. What was recorded is in {journal}"
                     )

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import builtins
+import os
 import re
 import sys
 import sysconfig
@@ -65,7 +66,8 @@ def _summary(name: str, said: str) -> str:
 def _trace(frames: list[tuple[str, str, str]], summary: str) -> str:
     """The app's last frames, each as its place, its file and its code."""
     own = [frame for frame in frames if is_apps(frame[1])][-_FRAMES:] or frames[-1:]
-    lines = [f"{place}\n  {code}".rstrip() for place, _, code in own]
+    here = '"' + os.path.join(os.getcwd(), "")
+    lines = [(place.replace(here, '"') + f"\n  {code}").rstrip() for place, _, code in own]
     return "\n".join([*lines, summary])
 
 

@@ -41,6 +41,8 @@ class Command:
         arguments = shell.with_prompt(self.arguments, prompt)
         mark = os.urandom(8).hex()
         env = {**os.environ, **variables, shell.VARIABLE: prompt, _MARK: mark}
+        if self.attached:
+            env["PYTHONUNBUFFERED"] = "1"  # a person may be waiting for what it prints
         try:
             child = subprocess.Popen(
                 list(map(_native, arguments)),

@@ -42,6 +42,7 @@ class Trial:
         self.recorder: Recorder | None = None
         self.allow: list[str] = []
         self._secrets: dict[str, None] = {}
+        self._ok = False
         self._began = time.perf_counter()
         limit = settings.max_requests
         if isinstance(source, Player):
@@ -128,7 +129,9 @@ class Trial:
         with self.session.lock:
             evidence = self.evidence(outcome)
             evidence.watched, evidence.tool_runs = frozenset(watched), tool_runs
-            return self.run_of(checks.judge(evidence), evidence)
+            run = self.run_of(checks.judge(evidence), evidence)
+        self._ok = run.ok
+        return run
 
     def run_of(self, findings: Iterable[Finding], evidence: Evidence) -> Run:
         counting, allowed = self.settings.sort(findings, self.name, self.allow)
@@ -145,10 +148,14 @@ class Trial:
             redact=self.settings.redact,
         )
 
-    def close(self, *, keep: bool) -> Path | None:
+    def close(self, *, ended_well: bool) -> Path | None:
         """End a recording. Gives the path of its journal, where that is all that is kept."""
         recorder, self.recorder = self.recorder, None
-        return recorder.close(keep=keep and not recorder.troubles()) if recorder else None
+        if recorder is None:
+            return None
+        # A session with a flaw in its loop is worth having, but not in place of an earlier one.
+        wanted = self._ok or not recorder.path.exists()
+        return recorder.close(keep=ended_well and wanted and not recorder.troubles())
 
 
 def _length(scenario: Scenario) -> int:

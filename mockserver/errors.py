@@ -5,6 +5,8 @@ from __future__ import annotations
 import difflib
 from collections.abc import Collection
 
+from . import values
+
 
 class UsageError(Exception):
     """tooldrill was given something that it cannot use. The message says what and why."""
@@ -23,6 +25,7 @@ class FileError(UsageError):
 
 def nearest(word: str, known: Collection[str], otherwise: str = "") -> str:
     """Advice for a name that is not known: the closest one, else `otherwise`, else all of them."""
-    if close := difflib.get_close_matches(word[:100], known, n=1):
-        return f"Did you mean {close[0]!r}?"
+    folded = {values.folded(name).casefold(): name for name in known}
+    if close := difflib.get_close_matches(values.folded(word[:100]).casefold(), folded, n=1):
+        return f"Did you mean {folded[close[0]]!r}?"
     return otherwise or f"Expected one of: {', '.join(known)}."

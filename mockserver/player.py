@@ -50,8 +50,8 @@ class Player:
         """The scenario for a conversation that opens with this request."""
         if len(self.scenarios) == 1:
             return self.scenarios[0]
-        asked = history.last_user_text(request.messages)
-        fitting = [s for s in self.scenarios if opening(s) in asked]
+        asked = values.folded(history.last_user_text(request.messages))
+        fitting = [s for s in self.scenarios if values.folded(opening(s)) in asked]
         return max(fitting, key=lambda s: len(opening(s)), default=None)
 
     def _unmatched(self, turn: Turn) -> None:

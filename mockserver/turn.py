@@ -106,8 +106,8 @@ class Turn:
         texts = [m.text for m in self._exchange.added if m.role == "user"]
         if self.request.dialect == "react" or self._exchange.repeats:
             texts.append(history.last_user_text(self.request.messages))
-        wanted = speech.text_of(turn, self.place.results).split()
-        return any(" ".join(wanted) in " ".join(text.split()) for text in texts)
+        wanted = values.folded(speech.text_of(turn, self.place.results))
+        return any(wanted in values.folded(text) for text in texts)
 
     def _is_side_request(self) -> bool:
         scenario, request = self.place.scenario, self.request

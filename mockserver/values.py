@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import ast
 import json
+import unicodedata
 import warnings
 from typing import Any
 
@@ -79,6 +80,11 @@ def says(expected: Any, text: str) -> bool:
     if isinstance(expected, str) and expected.strip() == text.strip():
         return True
     return fits(expected, read(text))
+
+
+def folded(text: str) -> str:
+    """Equal for texts that look the same, however they were typed or pasted."""
+    return " ".join(unicodedata.normalize("NFKC", text).split())
 
 
 def clip(text: str, width: int = 80) -> str:

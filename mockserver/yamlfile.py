@@ -28,6 +28,12 @@ _COLLECTION_TAGS = (
     *(_PLAIN, "map", "seq", "python/tuple"),
     *("python/object/new:_io.BytesIO", "python/object/apply:builtins.iter"),
 )
+_PASTED = {
+    "```": "Remove the Markdown code fence.",
+    "\xa0": "There is a no-break space here or on the line before: type a plain one.",
+    "\u3000": "There is a full-width space here or on the line before: type a plain one.",
+    "\u201c": "Use straight quotes, not curly ones.",
+}
 _ADVICE = {
     "mapping values are not": 'Put text that holds ": " in quotes, and check the indentation.',
     "cannot start any token": "Indent with spaces, not tabs. Quote text that starts with @ or `.",
@@ -61,7 +67,9 @@ class Document:
         try:
             data = json.loads(self._content, object_pairs_hook=self._unique)
         except json.JSONDecodeError as error:
-            raise FileError(self.path, f"is not valid JSON: {error.msg}", error.lineno) from None
+            advice = self._pasted(error.lineno) or "JSON has no comments and no trailing commas."
+            cause = f"is not valid JSON: {error.msg}. {advice}" if error.doc.strip() else "is empty"
+            raise FileError(self.path, cause, error.lineno) from None
         except UnicodeDecodeError:
             raise FileError(self.path, "is not UTF-8 text; save it as UTF-8") from None
         except ValueError as error:
@@ -89,9 +97,15 @@ class Document:
             advice = next((text for key, text in _ADVICE.items() if key in problem), "")
             unclosed = "end of stream" in problem or "expected ':'" in problem
             mark = error.context_mark if unclosed else error.problem_mark
-            cause = f"is not valid YAML: {problem}. {advice}".strip()
-            raise FileError(self.path, cause, mark.line + 1 if mark else None) from None
+            line = mark.line + 1 if mark else 1
+            cause = f"is not valid YAML: {problem}. {self._pasted(line) or advice}".strip()
+            raise FileError(self.path, cause, line) from None
         return self._root and self._value(self._root, 0)
+
+    def _pasted(self, line: int) -> str:
+        """The marks of text that was copied from a page, at or just before a line."""
+        near = b"".join(self._content.split(b"\n", line)[max(0, line - 2) : line])
+        return next((text for mark, text in _PASTED.items() if mark.encode() in near), "")
 
     def _fail(self, node: yaml.Node, cause: str) -> FileError:
         return FileError(self.path, cause, node.start_mark.line + 1)

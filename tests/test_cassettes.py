@@ -21,7 +21,7 @@ import vcr
 import yaml
 
 import tooldrill
-from support import ROOT, TRAFFIC, checks_in, example, needs_traffic, upstream
+from support import ROOT, TRAFFIC, bugs, checks_in, example, needs_traffic, upstream
 from support import tooldrill as cli
 from support.loops import Loop, Streamed
 from tooldrill.mockserver import cassette, scenario, yamlfile
@@ -382,11 +382,32 @@ def test_each_public_cassette_gives_back_its_own_replies():
 
 
 @needs_traffic
-def test_lint_finds_only_a_request_that_openai_itself_refused(tmp_path):
+def test_lint_finds_only_real_bugs(tmp_path):
     cli("lint", TRAFFIC / "cassettes", "--json", tmp_path / "r.json")
     for run in json.loads((tmp_path / "r.json").read_bytes())["runs"]:
         for finding in (f for f in run["findings"] if f["severity"] == "error"):
-            assert run["timeline"][finding["request"] - 1]["error"]["message"] in finding["message"]
+            before, step = [None, *run["timeline"]][finding["request"] - 1 :][:2]
+            if finding["check"] == "dispatch.unanswered_call":  # crewAI ran only the first call
+                results = [message for message in step["sent"] if message["role"] == "tool"]
+                assert 0 < len(results) < len(before["reply"]["calls"])
+            else:  # OpenAI itself refused it, in the same words
+                assert step["error"]["message"] in finding["message"]
+
+
+def test_a_flaw_is_an_error_when_recorded_and_a_warning_on_replay(record, tape, tmp_path):
+    (tmp_path / "two.yaml").write_text("[{calls: [{call: note}, {call: note}]}, {say: Done}]")
+    with upstream.scripted(tmp_path / "two.yaml") as url:
+        for _ in range(2):  # the second does not replace the first
+            with pytest.raises(tooldrill.DrillFailed, match="dispatch.unanswered_call"):
+                record(url, lambda: bugs.EchoesOnlyFirstCall().ask())
+    assert len(list(tmp_path.glob("*.journal"))) == 1
+    assert cli("lint", tape).returncode == 1
+    with tooldrill.Drill() as drill:
+        drill.cassette(tape)
+        bugs.EchoesOnlyFirstCall().ask()
+    assert [(f.check, f.severity) for f in drill.runs[0].findings] == [
+        ("dispatch.unanswered_call", "warning")
+    ]
 
 
 @pytest.mark.parametrize(

@@ -99,6 +99,9 @@ def test_anchors_and_merge_keys(load):
         ("version: 2\nsteps: []\n", 1, "format version 1, not 2"),
         ("steps: !!python/object/apply:os.getcwd []\n", 1, "not plain data"),
         ("steps:\n  - say: 東京\n".encode("shift-jis"), 2, "save it as UTF-8"),
+        ("```yaml\nsteps: [{say: a}]\n```\n", 1, "Markdown code fence"),
+        ("prompt:\xa0a\nsteps: [{say: a}]\n", 2, "no-break space"),
+        ("steps:\n  - {call: f, as: Tokyo}\n  - say: ${tokyo}\n", 3, "Did you mean 'Tokyo'?"),
         ("", None, "expected a scenario"),
     ],
 )

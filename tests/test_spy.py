@@ -141,3 +141,15 @@ def test_coercing_and_dropping_a_key_are_fine(drill):
 def test_without_the_spy_a_run_on_bad_input_is_unknown():
     app = using(lambda city: tools.lookup(city))
     assert findings_of(lambda: app().ask(), {**CALL, "fault": "wrong_type"}, ECHO) == []
+
+
+def test_watching_a_function_under_the_wrong_name_warns():
+    def fetch(city):
+        return "real"
+
+    for named, checks in (("fetch", ["dispatch.watched_unknown_tool"]), ("lookup", [])):
+        with tooldrill.Drill() as drill:
+            drill.play(CALL, ECHO)
+            drill.watch(**{named: fetch})
+            using(fetch)().ask()
+        assert [finding.check for finding in drill.runs[0].findings] == checks

@@ -103,7 +103,9 @@ def _unanswered(asked: Exchange, exchange: Exchange, scripted: bool) -> Iterator
     moved_on = any(message.role == "user" for message in exchange.added)
     if asked.spoiled and not exchange.results and not (moved_on and scripted):
         return  # it threw the whole reply away and asked again
-    sure = scripted and asked.delivered and not (asked.fault and asked.fault.effect == "odd_call")
+    # In a recording the app may have thrown the reply away, unless it answered a part of it.
+    proven = scripted or any(result.echo and result.call.id for result in exchange.results)
+    sure = proven and asked.delivered and not (asked.fault and asked.fault.effect == "odd_call")
     sure = sure and asked.reply is not None and asked.reply.finish != "length"
     check = DROPPED_BAD_CALL if all(call.flaw for call in missing) else UNANSWERED
     calls = ", ".join(map(show, missing[:3]))

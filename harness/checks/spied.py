@@ -55,6 +55,13 @@ CANNOT_WATCH = Check(
     "Pass the function itself. It must live in the test's own process.",
     "setup",
 )
+NOT_A_TOOL = Check(
+    "dispatch.watched_unknown_tool",
+    "warning",
+    "A watched function has the name of no tool that the app offers, so it proves nothing.",
+    "Give it under the name that the model knows: drill.watch(tool_name=function).",
+    "setup",
+)
 
 _DECLINED = re.compile(
     r"error|invalid|fail|declin|denied|cancel|reject|refus|approv|permi|confirm|limit|skip"
@@ -84,7 +91,7 @@ class _Case:
 
 
 def judge(evidence: Evidence) -> Iterator[Finding]:
-    yield from evidence.noted({"cannot_watch": CANNOT_WATCH})
+    yield from evidence.noted({"cannot_watch": CANNOT_WATCH, "not_a_tool": NOT_A_TOOL})
     if not evidence.watched:
         return
     cases = _cases(evidence)

@@ -80,15 +80,21 @@ def record(options: Namespace) -> int:
     keep = False
     try:
         result = Runner(options, settings, attached=True).run(trial, options.prompt, stdin)
-        keep = result.ok
+        keep = _ended_well(result, options)
     finally:
-        if journal := trial.close(keep=keep):
+        if journal := trial.close(ended_well=keep):
             complain(f"{path} is unchanged. What was recorded is in {journal}")
     data, terminal = data_of(result, options), Terminal(sys.stderr)
     terminal.run(data)
     if keep and not journal and result.exchanges:
         complain(f"recorded {plural(len(result.exchanges), 'request')} in {path}")
     return finish([data], options) or int(bool(journal))
+
+
+def _ended_well(run: Run, options: Namespace) -> bool:
+    assert run.outcome is not None
+    declared = [f"exit code {code}" for code in options.gives_up_with]
+    return run.outcome.kind in ("returned", "input_ended") or run.outcome.summary in declared
 
 
 def _is_cassette(path: Path) -> bool:

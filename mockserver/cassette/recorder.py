@@ -43,7 +43,7 @@ class Recorder:
         prompt: str | None = None,
     ) -> None:
         """`keys` are the real credentials, by header, to send in place of our dummy ones."""
-        self._upstream = _checked(upstream)
+        self.path, self._upstream = path, _checked(upstream)
         self._azure = _checked(azure) if azure else self._upstream.copy_with(path="/")
         self._keys, self._timeout = keys or {}, timeout
         secrets = [*self._keys.values(), self._upstream.password]

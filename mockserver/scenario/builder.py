@@ -55,7 +55,7 @@ class _Builder:
             self._fail(where, f"expected {what}, got {got}.{advice}")
         for key in value:
             if key not in known:
-                advice = nearest(_SYNONYMS.get(key, str(key).lower()), known)
+                advice = nearest(_SYNONYMS.get(key, str(key)), known)
                 if key in keys.STEP or key in keys.TOP:
                     advice = "It belongs on another level: check the indentation."
                 self._fail([*where, key], f"unknown key {key!r}. {advice}")

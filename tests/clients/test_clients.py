@@ -7,6 +7,7 @@ import sysconfig
 import pytest
 
 from support import ROOT, clients, tooldrill
+from tooldrill.harness import outcome
 
 pytestmark = pytest.mark.clients
 MAP = "https://maps.example/?q=35.681236,139.767125"
@@ -82,3 +83,18 @@ def test_the_spy_takes_hold_through_a_frameworks_tool(client, decorator, tmp_pat
     done = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True)
     assert done.returncode == 0, done.stderr
     assert "地図はこちら: stubbed" in done.stdout
+
+
+@pytest.mark.parametrize(
+    ("code", "kind"),
+    [
+        ("JSON.parse('{')", "crashed"),
+        ("await Promise.resolve().then(() => null.x)", "crashed"),
+        ("class GaveUp extends Error {}; throw new GaveUp('two\\nlines')", "gave_up"),
+    ],
+)
+def test_how_a_node_app_ended(code, kind):
+    done = subprocess.run(
+        ["node", "--input-type=module", "-e", code], capture_output=True, text=True
+    )
+    assert outcome.of_exit(done.returncode, "", done.stderr).kind == kind

@@ -1,0 +1,101 @@
+"""The checks that no reported bug trips, each with an app that does."""
+
+import contextlib
+import sys
+
+import httpx2
+import pytest
+
+import tooldrill
+from support import ROOT, checks_in, findings_of, tools
+from support import tooldrill as cli
+from support.loops import Loop, Responses
+from tooldrill.harness.checks import CHECKS
+from tooldrill.mockserver import dialects
+from tooldrill.mockserver.rules import RULES
+
+CALL = {"call": "lookup", "args": {"city": "Paris"}}
+SAY = {"say": "Sunny."}
+
+
+class AnswersTwice(Responses):
+    def reply(self, call, result):
+        super().reply(call, "aborted")
+        super().reply(call, result)
+
+
+class SendsNothing(Loop):
+    def write(self, result):
+        return ""
+
+
+class Crashes(Loop):
+    def run(self, name, arguments):
+        return tools.FUNCTIONS[name.upper()]
+
+
+class ForgetsToAwait(Loop):
+    def run(self, name, arguments):
+        async def tool():
+            pass
+
+        with contextlib.closing(tool()) as pending:
+            return pending
+
+
+@pytest.mark.parametrize(
+    ("loop", "check"),
+    [
+        (AnswersTwice, "dispatch.answered_twice"),
+        (SendsNothing, "dispatch.empty_result?"),
+        (Crashes, "dispatch.crashed"),
+        (ForgetsToAwait, "dispatch.wrong_result"),
+    ],
+)
+def test_a_flaw_and_the_loop_without_it(loop, check):
+    assert findings_of(lambda: loop().ask(), CALL, SAY) == [check]
+    assert findings_of(lambda: loop.__base__().ask(), CALL, SAY) == []
+
+
+@pytest.mark.parametrize(
+    ("body", "check"),
+    [(b"{oops", "protocol.not_json"), (b"[" * 10**5, "protocol.too_large")],
+    ids=["syntax", "depth"],
+)
+def test_a_body_that_cannot_be_read(body, check):
+    url = f"{tooldrill.Drill().base_url}/chat/completions"
+    assert findings_of(lambda: httpx2.post(url, content=body), SAY) == [check]
+
+
+def test_our_own_failure_is_blamed_on_us(monkeypatch):
+    monkeypatch.setattr(dialects, "render", None)
+    failing = pytest.raises(tooldrill.DrillFailed, match="protocol.internal_error")
+    with failing as caught, tooldrill.Drill() as drill:
+        drill.play(SAY)
+        Loop().ask()
+    assert {finding.blame for finding in caught.value.findings} == {"tooldrill"}
+
+
+@pytest.mark.parametrize(
+    ("said", "checks"), [("None", {"terminate.silent_cap"}), ("'I gave up.'", set())]
+)
+def test_a_cap_should_not_be_silent(tmp_path, said, checks):
+    code = f"from support.loops import Loop; Loop.at_cap = lambda _: {said}; print(Loop().ask())"
+    (tmp_path / "s.yaml").write_text("[{call: note, repeat: forever}]")
+    command = (
+        "run",
+        tmp_path / "s.yaml",
+        "--json",
+        tmp_path / "r.json",
+        "--",
+        sys.executable,
+        "-c",
+        code,
+    )
+    assert cli(*command, cwd=ROOT / "tests").returncode == 0
+    assert checks_in(tmp_path / "r.json", "warning") == checks
+
+
+def test_every_check_is_named_by_some_test():
+    tests = "".join(path.read_text(encoding="utf-8") for path in (ROOT / "tests").glob("**/*.py"))
+    assert [c for c in CHECKS if c not in tests and c.removeprefix("protocol.") not in RULES] == []
