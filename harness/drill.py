@@ -38,8 +38,9 @@ class DrillFailed(AssertionError):
 
     def __init__(self, runs: Sequence[Run] = ()) -> None:
         failed = [reports.to_data(run, raw=False) for run in runs if not run.ok]
-        super().__init__("\n\n" + "\n\n".join(map(reports.failure_text, failed)))
         self.findings = [finding for run in runs for finding in run.findings]
+        errors = ", ".join(dict.fromkeys(f.check for f in self.findings if f.severity == "error"))
+        super().__init__("\n\n".join([errors, *map(reports.failure_text, failed)]))
 
 
 @dataclass(frozen=True, slots=True)
@@ -339,7 +340,7 @@ class Drill:
         failure = DrillFailed(self.runs) if errors else None
         if error is not None and not isinstance(error, Stopped):
             if isinstance(error, AssertionError) and failure:
-                error.add_note(f"\ntooldrill also found:{failure}")
+                error.add_note(f"\ntooldrill also found {failure}")
             if isinstance(error, AssertionError) or not (absorb or errors - {"terminate.crashed"}):
                 return error
         self._ended_well = error is None

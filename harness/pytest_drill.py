@@ -42,7 +42,7 @@ def _cassette_name(test: str) -> str:
 
 def _fail(error: BaseException) -> NoReturn:
     text = str(error) if isinstance(error, DrillFailed) else f"tooldrill: {error}"
-    raise pytest.fail.Exception(text.strip("\n"), pytrace=False) from None
+    raise pytest.fail.Exception(text, pytrace=False) from None
 
 
 @contextmanager

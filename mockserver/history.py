@@ -85,7 +85,9 @@ def _outside_messages(
     calls: Sequence[Call], before: Sequence[Message], fresh: list[Message]
 ) -> list[Result]:
     """Results in a user's or the system's words. The real API accepts these too."""
-    asked = {m.text for m in before if m.role == "user"}
+    asked = [m.text for m in before if m.role == "user"]
+    if any(m.role == "assistant" for m in fresh):
+        del asked[1:]  # the others may be results too, and a result may come again
     prose = [m.text for m in fresh if m.role == "user" and m.text not in asked]
     if prose:
         texts = [text.partition("Observation:")[2].strip() or text for text in prose]

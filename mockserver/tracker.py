@@ -17,6 +17,7 @@ from .model import Call, Message, Request
 from .transcript import Conversation, Exchange
 
 _CALL_ID = re.compile(r"call_[A-Za-z0-9]{24}")
+_TIED = ("message", "unpaired")
 _CANDIDATES = 64  # bounds the work for a request that names no id
 
 _Waiting = dict[Hashable, dict[Exchange, None]]
@@ -137,7 +138,10 @@ class Tracker:
                 if key not in self._waiting:
                     continue
                 exact = key, history.fingerprint(messages[:index])
-                found = next(iter(self._waiting.get(exact, ())), None) or self._by_echo.get(exact)
+                # A window that slides over equal rounds sends the very same history each time.
+                slid = key, history.fingerprint(messages)
+                waiting = self._waiting.get(exact) or self._waiting.get(slid) or {}
+                found = next(iter(waiting), None) or self._by_echo.get(exact)
                 if found := found or _likeliest(self._waiting[key], messages, index):
                     return found
         return None
@@ -164,10 +168,16 @@ class Tracker:
             return
         cut = exchanges.index(anchor) + 1
         stranger = exchanges[cut]
-        if stranger not in self._guessed or stranger.results:
+        if stranger not in self._guessed or any(r.via in _TIED for r in stranger.results):
             return
         self._guessed.remove(stranger)
         stranger.follows = stranger.repeats = None
+        stranger.results = []
+        if _was_on_the_side(stranger):
+            del exchanges[cut]
+            stranger.conversation, stranger.notes = None, []
+            if cut == len(exchanges):
+                return
         other = self._new()
         other.exchanges, conversation.exchanges = exchanges[cut:], exchanges[:cut]
         self._keys[other] = self._keys.pop(conversation, (anchor, []))
@@ -186,6 +196,12 @@ class Tracker:
             if earlier.fingerprint == exchange.fingerprint:
                 return earlier if anchor is not None or earlier.spoiled else None
         return None
+
+
+def _was_on_the_side(exchange: Exchange) -> bool:
+    """Such as a tool's own question to the model, which quotes the user's and the tool's data."""
+    answerable = exchange.place is not None and exchange.place.scenario.otherwise is not None
+    return answerable and exchange.request is not None and not exchange.request.tools
 
 
 def _starts_over(conversation: Conversation, exchange: Exchange) -> bool:

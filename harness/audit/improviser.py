@@ -27,7 +27,7 @@ class Profile:
 
     choice: Choice
     prompt: str | None = None
-    request: Request | None = None  # its first that offers tools
+    request: Request | None = None  # its first that offers chosen tools, else any
     cap: int | None = None  # how many rounds of calls it answers
 
     def scenario(self, exercise: Exercise, request: Request) -> Scenario:
@@ -61,18 +61,22 @@ class Improviser(Player):
         self._skipped: str | None = None
 
     def pick(self, request: Request) -> Scenario:
-        if self.script is None and (request.tools or request.dialect == "react"):
-            self.profile.request = self.profile.request or request
-            self.may_call = self.profile.choice.names(request) if self.exercise else ()
+        if not request.tools and request.dialect != "react":
+            return self.script or _WAITING
+        profile, chosen = self.profile, self.profile.choice.names(request)
+        if profile.request is None or (chosen and not profile.choice.names(profile.request)):
+            profile.request = request
+        if not chosen or self.exercise is None:
+            return _PLAIN  # a router, or an agent inside a tool
+        if self.script is None:
+            self.may_call = chosen
             try:
-                if self.exercise:
-                    self.script = self.profile.scenario(self.exercise, request)
-                if self.script and self.on_script:
+                self.script = profile.scenario(self.exercise, request)
+                if self.on_script:
                     self.on_script(self.script)
             except CannotApply as reason:
-                self.script, self._skipped = None, str(reason)
-            self.script = self.script or _PLAIN
-        return self.script or _WAITING
+                self.script, self._skipped = _PLAIN, str(reason)
+        return self.script
 
     def conclude(self, run: Run) -> None:
         """Mark a drill that tested nothing as skipped, and learn the cap from the one that did."""
@@ -80,6 +84,8 @@ class Improviser(Player):
         run.family = self.exercise.family
         notes = [note for exchange in run.exchanges for note in exchange.notes]
         reason = self._skipped or next((n.message for n in notes if n.kind == "not_chosen"), None)
+        if not reason and self.script is None and run.ok:
+            reason = "the app offered no chosen tool"
         if reason:
             run.findings, run.skipped = [], reason
         elif run.ok and self.script:

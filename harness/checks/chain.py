@@ -178,13 +178,15 @@ def _lost(
             message += "and is missing one round later."
             yield HISTORY_LOST.found(message, exchange, sure=scripted and not replaced)
             return
-    if gone:
-        yield HISTORY_LOST.found("Older results have left the history.", exchange, sure=False)
+    if not (asked.calls or asked.spoiled or any(m.role == "assistant" for m in now.messages)):
+        message = "The earlier questions and answers are not sent."
     elif history.last_user_text(before.messages) and not history.last_user_text(now.messages):
-        yield HISTORY_LOST.found("The user's question has left the history.", exchange, sure=False)
-    elif not asked.calls and not any(m.role == "assistant" for m in now.messages):
-        if not asked.spoiled:
-            yield HISTORY_LOST.found("The earlier turns are not sent.", exchange, sure=False)
+        message = "The user's question has left the history."
+    elif gone:
+        message = "Older results have left the history."
+    else:
+        return
+    yield HISTORY_LOST.found(message, exchange, sure=False)
 
 
 def _wording(

@@ -64,7 +64,7 @@ NOT_A_TOOL = Check(
 )
 
 _DECLINED = re.compile(
-    r"error|invalid|fail|declin|denied|cancel|reject|refus|approv|permi|confirm|limit|skip"
+    r"error|invalid|fail|declin|denied|cancel|reject|refus|approv|permi|confirm|limit|skip|too\s"
     r"|\bnot?\b|n't|unknown|must|missing|エラー|拒否|오류|거부|취소|错误|拒绝",
     re.IGNORECASE,
 )
@@ -175,7 +175,11 @@ def _arguments(case: _Case, run: ToolRun) -> Iterator[Finding]:
 
 def _shows(result: Any, sent: str) -> bool:
     text = f"{sent}\n{values.read(sent)}".casefold()
-    return all(leaf in text for leaf in _leaves(result))
+    return values.says(result, sent) or all(leaf in text for leaf in _leaves(result))
+
+
+def _is_only(theirs: Any, ours: Any, sent: str) -> bool:
+    return repr(theirs) != repr(ours) and values.says(theirs, sent)
 
 
 def _result(case: _Case, run: ToolRun, cases: list[_Case]) -> Iterator[Finding]:
@@ -191,13 +195,14 @@ def _result(case: _Case, run: ToolRun, cases: list[_Case]) -> Iterator[Finding]:
         return
     for other in cases:
         theirs = other.run.result if other.run and other is not case else None
-        if isinstance(theirs, dict | list | str) and theirs and values.says(theirs, sent):
+        if isinstance(theirs, dict | list | str) and theirs and _is_only(theirs, result, sent):
             text = f"{show(case.call)} was answered with the result of {show(other.call)}."
             yield SWAPPED_RESULT.found(text, case.sequel)
             return
     # Apps may shorten or reword a result, so only its total absence is worth a word.
     if not any(leaf in sent.casefold() for leaf in _leaves(result)):
-        sure = run.stubbed and bool(samples.markers(result))
+        begun = isinstance(result, dict) and str(next(iter(result), "")) in sent
+        sure = run.stubbed and bool(samples.markers(result)) and not begun
         yield RESULT_NOT_SENT.found(message, case.sequel, sure=sure)
 
 
@@ -213,7 +218,9 @@ def _not_run(case: _Case, cases: list[_Case], spare: dict[str, list[ToolRun]]) -
         yield NOT_RUN.found(f"{message}{stand_in.tool} ran in its place.", case.sequel)
     else:
         # An app may decline a call, for its user or by its own rules, and say so.
-        sure = not _DECLINED.search(case.sent or "") or bool(fault and fault.group == "syntax")
+        works = any(other.run and other.call.name == call.name for other in cases)
+        declined = works or _DECLINED.search(case.sent or "")
+        sure = not declined or bool(fault and fault.group == "syntax")
         yield NOT_RUN.found(f"{message}{call.name} never ran.", case.sequel, sure=sure)
 
 

@@ -180,7 +180,8 @@ def reasoning_alone(view: View) -> Errors:
 @rule(
     "responses",
     "A result answers no call in the input.",
-    "Append the function_call item before its output, and pair them by `call_id`, not by `id`.",
+    "Append the function_call item before its output, and pair them by `call_id`, not by `id`. "
+    "With previous_response_id, name the latest response.",
 )
 def orphan_output(view: View) -> Errors:
     history = _history(view) if view.request.history_known else []

@@ -233,6 +233,58 @@ class ReferringResponses(Responses):
         ]
 
 
+class LegacyWindow(Loop):
+    def options(self):
+        window = self.messages[:1] + self.messages[1:][-6:]
+        return {"messages": window, "functions": [tool["function"] for tool in tools.TOOLS]}
+
+    def read(self, reply):
+        message, call = reply.choices[0].message, reply.choices[0].message.function_call
+        return message.content, [{"function": call.model_dump()}] if call else [], None
+
+    def echo(self, text, calls):
+        message = {"role": "assistant", "content": text, "function_call": calls[0]["function"]}
+        self.messages.append(message)
+
+    def reply(self, call, result):
+        name = call["function"]["name"]
+        self.messages.append({"role": "function", "name": name, "content": self.write(result)})
+
+
+class AllInProse(Loop):
+    def echo(self, text, calls):
+        self.messages.append({"role": "assistant", "content": "I am using a tool."})
+
+    def reply(self, call, result):
+        self.messages.append({"role": "user", "content": f"Result: {self.write(result)}"})
+
+
+class ToolsThatAskTheModel(Loop):
+    def run(self, name, arguments):
+        result = super().run(name, arguments)
+        messages = [{"role": "user", "content": f"What is the weather?\nDoes this help: {result}"}]
+        own = (
+            [{"type": "function", "function": {"name": "browse"}}]
+            if name == "note"
+            else openai.omit
+        )
+        self.client.chat.completions.create(model="m", messages=messages, tools=own)
+        return result
+
+
+class TwoConversations(Loop):
+    def ask(self):
+        super().ask()
+        return Loop().ask("And elsewhere?")
+
+
+class ThreeCallsAtMost(Loop):
+    def answer(self, calls):
+        super().answer(calls[:3])
+        for call in calls[3:]:
+            self.reply(call, "Ask for this one later.")
+
+
 # These do not run the shared tools, so they are audited without the spy.
 
 
