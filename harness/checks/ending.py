@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
+from dataclasses import replace
 
 from tooldrill.mockserver import values
 from tooldrill.mockserver.model import Call
@@ -20,6 +21,7 @@ _CRASHES = {
     "schema": (checks.CRASHED_ON_SCHEMA, "arguments that do not fit the tool"),
     "unknown_tool": (checks.CRASHED_ON_UNKNOWN_TOOL, "a call to a tool that it does not have"),
 }
+_FAILED_FIRST = "The app failed before it could ask. Fix that, or the way in which it is started."
 _Findings = Iterator[Finding]
 
 
@@ -35,7 +37,8 @@ def judge(evidence: Evidence) -> _Findings:
         return
     if last is None and (evidence.source == "script" or not evidence.exchanges):
         how = f" It ended with {outcome.summary}" if outcome.summary else ""
-        yield checks.NO_REQUEST.found(f"The app sent no request to tooldrill.{how}")
+        silent = checks.NO_REQUEST.found(f"The app sent no request to tooldrill.{how}")
+        yield replace(silent, hint=_FAILED_FIRST) if outcome.kind == "crashed" else silent
     elif outcome.kind == "hung":
         waits = last is not None and last.error is not None and last.error.status == 429
         yield checks.HUNG.found(f"The app hung: {outcome.summary}.", last, sure=not waits)

@@ -168,7 +168,7 @@ def _arguments(case: _Case, run: ToolRun) -> Iterator[Finding]:
             continue
         (wanted,), (given,) = _leaves(value), _leaves(got)
         if wanted != given and not (isinstance(value, str) and wanted in given):
-            message = f"{run.tool} got another {key} than the model sent.\n- {value!r}\n+ {got!r}"
+            message = f"{run.tool} got a different value for `{key}`.\n- {value!r}\n+ {got!r}"
             yield WRONG_ARGUMENTS.found(message, case.asked)
             return
 

@@ -124,12 +124,13 @@ def _cause(number: int, cause: Data, runs: Sequence[Data]) -> Iterator[Line]:
 
 
 def _short_cause(cause: Data, runs: Sequence[Data]) -> Iterator[Line]:
-    _, finding = summary.example_of(cause, runs)
+    example, finding = summary.example_of(cause, runs)
+    members = sorted((runs[index] for index in cause["runs"]), key=lambda run: run is not example)
     yield line(*_title(finding), f" at {cause['site']}" if cause["site"] else "")
     yield line(finding["message"].partition("\n")[0], indent=2)
     if finding["hint"]:
         yield line(("Fix: ", "bold"), brief(finding["hint"], 400), indent=2)
-    yield line(("Seen in: ", "bold"), _names([runs[i] for i in cause["runs"]], 3), indent=2)
+    yield line(("Seen in: ", "bold"), _names(members, 3), indent=2)
 
 
 def _names(runs: Sequence[Data], limit: int) -> str:
