@@ -23,7 +23,7 @@ from tooldrill.mockserver.transcript import Exchange, Note
 
 from . import environment, guard, outcome, reports, settings, shell
 from .evidence import Outcome
-from .findings import Run
+from .findings import Finding, Run
 from .spy import Spy, Stub
 from .stragglers import Stragglers
 from .trial import Trial
@@ -36,11 +36,16 @@ _active: list[Drill] = []
 class DrillFailed(AssertionError):
     """The app has an error. The message is the report, and `findings` the same as data."""
 
-    def __init__(self, runs: Sequence[Run] = ()) -> None:
-        failed = [reports.to_data(run, raw=False) for run in runs if not run.ok]
-        self.findings = [finding for run in runs for finding in run.findings]
-        errors = ", ".join(dict.fromkeys(f.check for f in self.findings if f.severity == "error"))
-        super().__init__("\n\n".join([errors, *map(reports.failure_text, failed)]))
+    findings: Sequence[Finding] = ()
+
+
+def _failure(runs: Sequence[Run]) -> DrillFailed | None:
+    findings = [finding for run in runs for finding in run.findings]
+    errors = ", ".join(dict.fromkeys(f.check for f in findings if f.severity == "error"))
+    texts = [reports.failure_text(reports.to_data(run, raw=False)) for run in runs if not run.ok]
+    failure = DrillFailed("\n\n".join([errors, *texts]))
+    failure.findings = findings
+    return failure if errors else None
 
 
 @dataclass(frozen=True, slots=True)
@@ -337,7 +342,7 @@ class Drill:
             )
         self._judge(ending)
         errors = {f.check for run in self.runs for f in run.findings if f.severity == "error"}
-        failure = DrillFailed(self.runs) if errors else None
+        failure = _failure(self.runs)
         if error is not None and not isinstance(error, Stopped):
             if isinstance(error, AssertionError) and failure:
                 error.add_note(f"\ntooldrill also found {failure}")

@@ -36,7 +36,7 @@ class Tracker:
         self._by_id: dict[str, Exchange] = {}
         self._by_echo: dict[Hashable, Exchange] = {}
         self._waiting: _Waiting = defaultdict(dict)  # the same keys, for replies not yet taken up
-        self._keys: dict[Conversation, tuple[Exchange, list[Hashable]]] = {}
+        self._keys: dict[Exchange, list[Hashable]] = {}
         self._open: dict[Conversation, None] = {}  # those that are owed a request
         self._guessed: set[Exchange] = set()
         for conversation in conversations:
@@ -99,13 +99,14 @@ class Tracker:
         self._by_id.update((call.id, exchange) for call in reply.calls if call.id)
         if not reply.complete:
             return
-        earlier, keys = self._keys.get(conversation, (exchange, []))
-        for key in keys:
-            self._waiting[key].pop(earlier, None)
+        # A reply that was seemingly retried goes on waiting: the retry may be another user.
+        if taken := exchange.follows:
+            for key in self._keys.pop(taken, ()):
+                self._waiting[key].pop(taken, None)
         spoiled = any(call.flaw or call.meant for call in reply.calls)
         said = _names(reply.calls) if spoiled else _said(reply.text or "", reply.calls)
         keys = [(said, exchange.fingerprint), said]
-        self._keys[conversation] = exchange, keys
+        self._keys[exchange] = keys
         self._by_echo[keys[0]] = exchange
         for key in keys:
             self._waiting[key][exchange] = None
@@ -141,7 +142,7 @@ class Tracker:
                 # A window that slides over equal rounds sends the very same history each time.
                 slid = key, history.fingerprint(messages)
                 waiting = self._waiting.get(exact) or self._waiting.get(slid) or {}
-                found = next(iter(waiting), None) or self._by_echo.get(exact)
+                found = next(reversed(waiting), None) or self._by_echo.get(exact)
                 if found := found or _likeliest(self._waiting[key], messages, index):
                     return found
         return None
@@ -180,7 +181,6 @@ class Tracker:
                 return
         other = self._new()
         other.exchanges, conversation.exchanges = exchanges[cut:], exchanges[:cut]
-        self._keys[other] = self._keys.pop(conversation, (anchor, []))
         for moved in other.exchanges:
             moved.conversation = other
         self.index(other.exchanges[-1])

@@ -21,7 +21,7 @@ import vcr
 import yaml
 
 import tooldrill
-from support import ROOT, TRAFFIC, bugs, checks_in, example, needs_traffic, upstream
+from support import ROOT, TRAFFIC, bugs, checks_in, example, needs_traffic, serving, upstream
 from support import tooldrill as cli
 from support.loops import Loop, Streamed
 from tooldrill.mockserver import cassette, scenario, yamlfile
@@ -450,3 +450,11 @@ def test_the_real_models_sessions_replay_and_convert(path, tmp_path):
     done = cli("run", path, converted, "--", *app)
     assert done.returncode == 0, done.stdout
     assert "call: get_weather" in converted.read_text(encoding="utf-8")
+
+
+def test_serve_replays_a_cassette(record, scripted, tape, monkeypatch):
+    record(scripted, lambda: Loop().ask())
+    with serving(tape) as url:
+        monkeypatch.setenv("OPENAI_BASE_URL", url)
+        monkeypatch.setenv("OPENAI_API_KEY", "-")
+        assert [Loop().ask(), Streamed().ask()] == ["In 東京 🌧"] * 2

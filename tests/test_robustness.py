@@ -335,3 +335,14 @@ def test_loopback_is_kept_out_of_a_proxy(monkeypatch):
         monkeypatch.setenv("HTTP_PROXY", url.removesuffix("/v1"))
         assert findings_of(lambda: Loop().ask(), {"say": "Hello"}) == []
     assert seen == []
+
+
+@pytest.mark.parametrize("depth", [150, 900, 3000])
+@pytest.mark.parametrize("script", [CALL, {**CALL, "fault": "wrong_type"}])
+def test_a_deep_schema_is_served_or_refused_but_is_no_failure_of_ours(depth, script):
+    schema = '{"type":"object","properties":{"a":' * (depth // 2) + "{}" + "}}" * (depth // 2)
+    tool = '{"type":"function","name":"lookup","parameters":' + schema + "}"
+    body = '{"model":"m","input":"Hi","tools":[' + tool + "]}"
+    url = f"{tooldrill.Drill().base_url}/responses"
+    found = findings_of(lambda: httpx2.post(url, content=body), script)
+    assert set(found) <= {"arguments.fault_skipped?", *(["protocol.too_large"] * (depth > 200))}

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 import re
 from collections import defaultdict
 from collections.abc import Iterator
@@ -99,11 +100,13 @@ def judge(evidence: Evidence) -> Iterator[Finding]:
     for run in evidence.tool_runs:
         spare[run.tool].append(run)
     good = [c for c in cases if not c.call.flaw and c.asked.delivered]
-    for exact in (True, False):
-        for case in (c for c in good if c.run is None):
+    # In concurrent conversations, the call that was answered soonest has first claim on a run.
+    urgent = sorted(good, key=lambda case: case.sequel.number if case.sequel else math.inf)
+    for timely, exact in ((True, True), (False, True), (True, False)):
+        for case in (c for c in urgent if c.run is None and (timely or c.sent is not None)):
             runs = spare[case.call.name]
             for index, run in enumerate(runs):
-                if case.spans(run) and (not exact or _carries(run, case.arguments)):
+                if (not timely or case.spans(run)) and (not exact or _carries(run, case.arguments)):
                     case.run = runs.pop(index)
                     break
     for case in cases:

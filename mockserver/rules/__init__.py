@@ -37,7 +37,10 @@ def check(request: Request, context: Context) -> list[Violation]:
     # An app sends the same tools and options again and again, so those are checked once.
     rest = {key: key in _HISTORY or value for key, value in request.body.items()}
     parsed = request.api, request.model, list(request.tools), request.history_known
-    key = marshal.dumps((rest, parsed), 2)
+    try:
+        key = marshal.dumps((rest, parsed), 2)
+    except ValueError as error:  # later Pythons parse deeper than they marshal
+        raise RecursionError from error
     if (found := _known.get(key)) is None:
         found = _breaches(of_options, view)
         if len(_known) >= _CACHED:
