@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import json
+import re
 from collections.abc import Iterable, Mapping
 from typing import Any
 
@@ -11,7 +12,7 @@ from .model import Call, Reply, Request, Tool
 from .scenario import CallSpec, fill
 
 # Agents that always force a call take their answer through a tool with one of these names.
-_FINAL_TOOLS = ("final_answer", "final_result", "finalanswer", "submit_answer", "submit_final")
+_is_final = re.compile(r"(submit_)?final_?answer|final_result(_\w+)?", re.IGNORECASE).fullmatch
 
 
 def forces_call(request: Request) -> bool:
@@ -20,7 +21,7 @@ def forces_call(request: Request) -> bool:
 
 def final_tool(request: Request) -> Tool | None:
     for name, tool in request.tools.items():
-        if name.lower().startswith(_FINAL_TOOLS) and request.chosen in ("", name):
+        if _is_final(name) and request.chosen in ("", name):
             return tool
     return None
 

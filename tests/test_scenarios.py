@@ -251,3 +251,16 @@ def test_every_fault_strikes_from_a_scenario(name):
     (run,) = drill.runs
     assert run.exchanges[0].fault is fault
     assert not [f for f in run.findings if f.blame != "app"]
+
+
+@pytest.mark.parametrize(
+    ("name", "checks"), [("final_answer", []), ("submit_final_order", ["terminate.forced_choice"])]
+)
+def test_a_forced_call_takes_the_answer_only_through_a_tool_for_answers(name, checks):
+    def app():
+        offered = [{"type": "function", "function": {"name": name}}]
+        messages = [{"role": "user", "content": "Hi"}]
+        create = openai.OpenAI().chat.completions.create
+        create(model="m", messages=messages, tools=offered, tool_choice="required")
+
+    assert findings_of(app, SAY) == checks
