@@ -50,7 +50,8 @@ class Trial:
             for scenario in source.scenarios:
                 check_allow(scenario.allow, scenario.name)
                 self.allow += scenario.allow
-                limit = max(limit, _length(scenario) + 10 if _length(scenario) >= limit else 0)
+                if (length := _length(scenario)) >= limit:
+                    limit = length + 10
         self.session = Session(source, max_requests=None if endless else limit)
         self.session.on_request = self.see
 

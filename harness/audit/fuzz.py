@@ -67,8 +67,6 @@ def _smaller(scenario: Scenario) -> Iterator[Scenario]:
 def _simpler(step: Step) -> Iterator[Step]:
     if step.fault:
         yield replace(step, fault=None)
-    if step.say is not None:
-        yield replace(step, say=None)
     for index in range(len(step.calls)) if len(step.calls) > 1 else ():
         if len(step.calls) > 2 or not step.fault or FAULTS[step.fault.name].needs_calls < 2:
             yield replace(step, calls=step.calls[:index] + step.calls[index + 1 :])

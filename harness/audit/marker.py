@@ -54,8 +54,8 @@ class Case:
         drill.watch(**watched)
 
         def stub(script: Scenario) -> None:
-            name = script.steps[0].calls[0].name if exercise.stub else None
-            if name and exercise.stub:
+            if exercise.stub:
+                name = script.steps[0].calls[0].name
                 if name not in drill._spy.names:
                     raise CannotApply(f"{name} is not watched: give the audit the function itself")
                 drill._spy.stubs[name] = replace(exercise.stub)

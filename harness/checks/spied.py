@@ -194,7 +194,7 @@ def _result(case: _Case, run: ToolRun, cases: list[_Case]) -> Iterator[Finding]:
     if not sent.strip().strip('"') and result is not None and str(result).strip():
         yield RESULT_NOT_SENT.found(message, case.sequel)
         return
-    if _shows(result, sent) or not isinstance(result, dict | list | str | int | float):
+    if not isinstance(result, dict | list | str | int | float) or _shows(result, sent):
         return
     for other in cases:
         theirs = other.run.result if other.run and other is not case else None

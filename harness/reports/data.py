@@ -1,4 +1,4 @@
-"""A run as redacted JSON data, in the form that docs/reports.md describes."""
+"""A run as redacted JSON data, in the form that docs/ci.md describes."""
 
 from __future__ import annotations
 

@@ -29,7 +29,9 @@ def transcript(cassette: Cassette) -> Session:
 
 def scenarios(cassette: Cassette) -> list[Scenario]:
     """One for each conversation. Lone answers beside a tool loop become its `otherwise`."""
-    answered = [c for c in transcript(cassette).conversations if any(map(_counts, c.exchanges))]
+    answered = [
+        c for c in transcript(cassette).conversations if any(e.delivered for e in c.exchanges)
+    ]
     loops = [c for c in answered if len(c.exchanges) > 1 or _offers_tools(c.exchanges[0])]
     asides = [c.exchanges[0].reply for c in answered if loops and c not in loops]
     otherwise = next((reply.text for reply in asides if reply and reply.text), None)
@@ -39,10 +41,6 @@ def scenarios(cassette: Cassette) -> list[Scenario]:
 
 def _offers_tools(exchange: Exchange) -> bool:
     return bool(exchange.calls or (exchange.request and exchange.request.tools))
-
-
-def _counts(exchange: Exchange) -> bool:
-    return exchange.delivered
 
 
 def _leaves(value: Any, path: list[str | int]) -> Iterator[tuple[list[str | int], Any]]:
@@ -76,7 +74,7 @@ class _Converter:
                 prompt = asked
             elif asked and not (exchange.results or exchange.repeats) and steps:
                 steps.append(Step(user=escape(asked)))
-            if _counts(exchange):
+            if exchange.delivered:
                 steps.append(self._step(exchange))
         while steps[-1].user is not None:
             steps.pop()

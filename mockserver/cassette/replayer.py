@@ -38,9 +38,6 @@ class Replayer:
         self._redacted = [
             key for key in dict.fromkeys(self._keys.values()) if redact.MARK in "".join(key)
         ]
-        self.rewind()
-
-    def rewind(self) -> None:
         self._played: set[Interaction] = set()
         self._missed = False
         # Requests that mean the same are served in their recorded order, but one that is the very
