@@ -18,6 +18,7 @@ _EARLIER = "TOOLDRILL_EARLIER_"
 _KEYS = ("OPENAI_API_KEY", "AZURE_OPENAI_API_KEY")
 _URLS = ("OPENAI_BASE_URL", "OPENAI_API_BASE")
 _AZURE = "AZURE_OPENAI_ENDPOINT"
+_TYPE = "OPENAI_API_TYPE"
 _LOOPBACK = ("127.0.0.1", "localhost")
 _QUIET = {
     "OPENAI_AGENTS_DISABLE_TRACING": "1",
@@ -58,11 +59,14 @@ def dummy_key() -> str:
 
 
 def variables(base_url: str, key: str, *, recording: bool = False) -> dict[str, str]:
-    found = {_EARLIER + name: earlier(name) for name in (*_KEYS, *_URLS, _AZURE)}
+    found = {_EARLIER + name: earlier(name) for name in (*_KEYS, *_URLS, _AZURE, _TYPE)}
     found.update({name: (recording and earlier(name)) or key for name in _KEYS})
     found.update(dict.fromkeys(_URLS, base_url), **_QUIET)
     found[_AZURE] = base_url.removesuffix("/v1")
     found["OPENAI_API_VERSION"] = os.environ.get("OPENAI_API_VERSION") or "2024-10-21"
+    # With both kinds of key, the SDK's module-level client refuses to guess which is meant.
+    on_azure = recording and earlier(_AZURE) and not earlier(_KEYS[0])
+    found[_TYPE] = earlier(_TYPE) or ("azure" if on_azure else "openai")
     direct = os.environ.get("no_proxy") or os.environ.get("NO_PROXY") or ""
     if direct != "*":
         direct = ",".join(dict.fromkeys(filter(None, [*direct.split(","), *_LOOPBACK])))
@@ -93,11 +97,19 @@ def _roots() -> str:
 def applied(changes: Mapping[str, str]) -> Iterator[None]:
     before = {name: os.environ.get(name) for name in changes}
     os.environ.update(changes)
+    _retype(before[_TYPE], changes[_TYPE])
     try:
         yield
     finally:
+        _retype(changes[_TYPE], before[_TYPE])
         for name, value in before.items():
             if value is None:
                 os.environ.pop(name, None)
             else:
                 os.environ[name] = value
+
+
+def _retype(old: str | None, new: str | None) -> None:
+    """The SDK reads this variable only at import. A value that the app gave it stays."""
+    if getattr(sdk := sys.modules.get("openai"), "api_type", "") == old:
+        sdk.api_type = new  # type: ignore[union-attr]

@@ -42,6 +42,30 @@ def run(pytester, monkeypatch):
     return run
 
 
+@pytest.mark.parametrize("scope", ["test", "session"])
+@pytest.mark.parametrize(
+    ("setting", "path"), [("", "/v1/"), ("openai.api_type = 'azure'", "/openai/deployments/m/")]
+)
+def test_the_sdks_module_level_client(run, scope, setting, path):
+    result = run(
+        f"""
+{setting}
+mine = openai.api_type
+
+@pytest.mark.parametrize("n", range(2))
+def test_module(drill, n):
+    drill.play(SAY)
+    reply = openai.chat.completions.with_raw_response.create(**HI)
+    assert reply.url.path.startswith({path!r})
+
+def test_afterwards():
+    assert openai.api_type == mine
+""",
+        f"-otooldrill_env={scope}",
+    )
+    result.assert_outcomes(passed=3)
+
+
 @pytest.mark.parametrize("options", [[], ["-n2", "--cov=support", "--record-mode=none"]])
 def test_sync_async_threads_and_subprocesses(run, pytester, options):
     pytester.makepyfile(harness="MINE = 1", mockserver="MINE = 2")
