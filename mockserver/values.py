@@ -10,6 +10,7 @@ from typing import Any
 
 # Python's parser is slow and deep on large input, and no repr of a result needs more.
 _LITERAL_CHARS = 1_000_000
+SCALAR = str | int | float | None
 _ENCODER = json.JSONEncoder(ensure_ascii=False, separators=(",", ":"), check_circular=False)
 
 
@@ -72,6 +73,8 @@ def fits(expected: Any, actual: Any) -> bool:
             and len(actual) == len(expected)
             and all(map(fits, expected, actual))
         )
+    if not isinstance(expected, SCALAR) or not isinstance(actual, SCALAR):
+        return False  # and `==` may raise, as it does for an array
     return isinstance(expected, bool) == isinstance(actual, bool) and bool(expected == actual)
 
 

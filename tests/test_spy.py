@@ -153,3 +153,49 @@ def test_watching_a_function_under_the_wrong_name_warns():
             drill.watch(**{named: fetch})
             using(fetch)().ask()
         assert [finding.check for finding in drill.runs[0].findings] == checks
+
+
+class Array:
+    """Compares as NumPy's and pandas' do."""
+
+    def __eq__(self, other):
+        raise ValueError("the truth value of an array is ambiguous")
+
+
+class Detached:
+    """A database row whose session has closed."""
+
+    def __repr__(self):
+        raise RuntimeError("not bound to a session")
+
+
+@pytest.mark.parametrize("kind", [Array, Detached, object])
+@pytest.mark.parametrize("hold", [lambda o: o, lambda o: [o], lambda o: {"rows": o}])
+def test_a_tool_may_take_and_return_any_object(kind, hold):
+    def lookup(city, context):
+        return hold(kind())
+
+    class App(using(lambda city: lookup(city, kind()))):
+        def write(self, result):
+            return json.dumps(result, default=lambda _: [1, 2])
+
+    with tooldrill.Drill() as drill:
+        drill.play({"calls": [CALL, {**CALL, "args": {"city": "Rome"}}]}, {"say": "Done"})
+        drill.watch(lookup)
+        App().ask()
+    assert drill.runs[0].findings == []
+
+
+def test_a_lost_result_is_found_beside_such_an_object():
+    def lookup(city):
+        return {"sky": "sunny", "row": Detached()}
+
+    class App(using(lookup)):
+        def write(self, result):
+            return "done"
+
+    with tooldrill.Drill() as drill:
+        drill.play(CALL, {"say": "Done"})
+        drill.watch(lookup)
+        App().ask()
+    assert [finding.check for finding in drill.runs[0].findings] == ["dispatch.result_not_sent"]

@@ -14,7 +14,7 @@ from ..evidence import Evidence, ToolRun
 from ..findings import Check, Finding
 from . import ending_checks as checks
 from .dispatch import DROPPED_BAD_CALL, UNANSWERED
-from .words import rounds, show
+from .words import rounds, show, written
 
 _CRASHES = {
     "syntax": (checks.CRASHED_ON_SYNTAX, "arguments that are not a JSON object"),
@@ -208,7 +208,7 @@ def _crash(evidence: Evidence, last: Exchange, runs: list[ToolRun]) -> Finding:
         message = f"{failed.tool} raised, and that ended the app: {summary}"
         return checks.TOOL_ERROR.found(message, last)
     if stubbed := next((run for run in runs if run.stubbed), None):
-        result = values.clip(repr(stubbed.result))
+        result = values.clip(written(stubbed.result))
         message = f"{stubbed.tool} returned {result}, and the app crashed: {summary}"
         # The real tool may never return what our drill made it return.
         return checks.CRASHED_ON_RESULT.found(message, last, sure=not evidence.generated)

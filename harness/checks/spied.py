@@ -16,7 +16,7 @@ from tooldrill.mockserver.transcript import Exchange
 from ..evidence import Evidence, ToolRun
 from ..findings import Check, Finding
 from .dispatch import SWAPPED_RESULT
-from .words import show
+from .words import show, written
 
 NOT_RUN = Check(
     "dispatch.tool_not_run",
@@ -137,19 +137,19 @@ def _cases(evidence: Evidence) -> list[_Case]:
     return cases
 
 
-def _leaves(value: Any, depth: int = 0) -> Iterator[str]:
-    """The plain values inside, as text, so that coercion and wrapping make no difference."""
+def _leaves(value: Any, depth: int = 0, *, objects: bool = True) -> Iterator[str]:
+    """The values inside, as text, so that coercion and wrapping make no difference."""
     if depth > 20 or value is None:
         return
     if isinstance(value, dict):
         value = list(value.values())
     if isinstance(value, list | tuple | set | frozenset):
         for item in value:
-            yield from _leaves(item, depth + 1)
+            yield from _leaves(item, depth + 1, objects=objects)
     elif isinstance(value, float) and value.is_integer():
         yield str(int(value))
-    else:
-        yield str(value).strip().casefold()
+    elif objects or isinstance(value, values.SCALAR):
+        yield written(value, str).strip().casefold()
 
 
 def _carries(run: ToolRun, arguments: Any) -> bool:
@@ -171,27 +171,30 @@ def _arguments(case: _Case, run: ToolRun) -> Iterator[Finding]:
             continue
         (wanted,), (given,) = _leaves(value), _leaves(got)
         if wanted != given and not (isinstance(value, str) and wanted in given):
-            message = f"{run.tool} got a different value for `{key}`.\n- {value!r}\n+ {got!r}"
+            message = (
+                f"{run.tool} got a different value for `{key}`.\n- {value!r}\n+ {written(got)}"
+            )
             yield WRONG_ARGUMENTS.found(message, case.asked)
             return
 
 
 def _shows(result: Any, sent: str) -> bool:
     text = f"{sent}\n{values.read(sent)}".casefold()
-    return values.says(result, sent) or all(leaf in text for leaf in _leaves(result))
+    plain = _leaves(result, objects=False)  # an app may write its own objects in any way
+    return values.says(result, sent) or all(leaf in text for leaf in plain)
 
 
 def _is_only(theirs: Any, ours: Any, sent: str) -> bool:
-    return repr(theirs) != repr(ours) and values.says(theirs, sent)
+    return written(theirs) != written(ours) and values.says(theirs, sent)
 
 
 def _result(case: _Case, run: ToolRun, cases: list[_Case]) -> Iterator[Finding]:
     sent, result = case.sent, run.result
     if sent is None or not run.finished or run.error or not run.bound:
         return
-    returned = values.clip(repr(result))
+    returned = values.clip(written(result))
     message = f"{run.tool} returned {returned}, but the model got {values.clip(sent)!r}."
-    if not sent.strip().strip('"') and result is not None and str(result).strip():
+    if not sent.strip().strip('"') and result is not None and written(result, str).strip():
         yield RESULT_NOT_SENT.found(message, case.sequel)
         return
     if not isinstance(result, dict | list | str | int | float) or _shows(result, sent):
@@ -239,9 +242,9 @@ def _bad_call(case: _Case, runs: list[ToolRun]) -> Iterator[Finding]:
             return
     elif (call.meant or not call.flaw) and _carries(run, values.read(call.meant or call.arguments)):
         return  # it got what the model meant
-    objected = run.error is not None or bool(_DECLINED.search(str(run.result)))
+    objected = run.error is not None or bool(_DECLINED.search(written(run.result, str)))
     possible = not (call.flaw == "schema" and tool.strict)
-    given = values.clip(", ".join(f"{key}={value!r}" for key, value in run.arguments.items()))
+    given = values.clip(", ".join(f"{key}={written(v)}" for key, v in run.arguments.items()))
     cause = "The stream broke off in" if not call.flaw else "The model sent"
     message = f"{cause} {show(call)}, and the app ran {run.tool}({given})."
     yield RAN_ON_BAD_INPUT.found(message, case.asked, sure=possible and not objected)

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 
 from tooldrill.mockserver import values
 from tooldrill.mockserver.model import Call
@@ -13,6 +13,14 @@ from ..evidence import Evidence
 
 def show(call: Call) -> str:
     return f"{call.name}({values.clip(call.arguments, 60)})"
+
+
+def written(value: object, form: Callable[[object], str] = repr) -> str:
+    """One of the app's own objects as text. Some raise, such as a row whose database has closed."""
+    try:
+        return form(value)
+    except Exception:
+        return f"<{type(value).__name__}>"
 
 
 def sequels(evidence: Evidence) -> Iterator[tuple[Exchange, Exchange]]:
