@@ -46,13 +46,14 @@ class Trial:
         self._began = time.perf_counter()
         limit = settings.max_requests
         if isinstance(source, Player):
-            source.rules_off.update(settings.rules_off)
             for scenario in source.scenarios:
                 check_allow(scenario.allow, scenario.name)
                 self.allow += scenario.allow
                 if (length := _length(scenario)) >= limit:
                     limit = length + 10
-        self.session = Session(source, max_requests=None if endless else limit)
+        self.session = Session(
+            source, max_requests=None if endless else limit, rules_off=settings.rules_off
+        )
         self.session.on_request = self.see
 
     @classmethod

@@ -18,24 +18,19 @@ class Player:
     def __init__(self, scenarios: Sequence[Scenario], *, restart: bool = False) -> None:
         self.scenarios = scenarios
         self.react = any(scenario.dialect == "react" for scenario in scenarios)
-        self.rules_off: set[str] = set()
         self.context_limit: int | None = None
         self.attempts: Attempts = Counter()
         self.may_call: Collection[str] | None = None  # the only tools that a forced call may name
         self._restart = restart  # a new question in a finished chat starts a scenario again
 
-    def answer(self, exchange: Exchange, request: Request, store: dialects.Store) -> Turn:
+    def answer(self, exchange: Exchange, request: Request, context: rules.Context) -> Turn:
         """Fill in the exchange. The turn has the reply's bytes."""
-        place = self._place(exchange, request)
+        place, store = self._place(exchange, request), context.store
         turn = Turn(self.attempts, exchange, request, store, place or Place(Scenario(())))
         scenario, turn.may_call = turn.place.scenario, self.may_call
-        context = rules.Context(store, self.context_limit or scenario.context_limit)
-        exchange.violations = [
-            violation
-            for violation in rules.check(request, context)
-            if violation.rule.name not in self.rules_off
-            and violation.rule.name not in scenario.rules_off
-        ]
+        limit = self.context_limit or scenario.context_limit
+        context = rules.Context(store, limit, (*context.off, *scenario.rules_off))
+        exchange.violations = rules.check(request, context)
         if refusal := next((v for v in exchange.violations if v.rule.refuses), None):
             exchange.error, exchange.refused = refusal.error, True
             turn.wire = dialects.render_error(refusal.error)

@@ -6,7 +6,7 @@ import json
 import threading
 import traceback
 from collections import Counter
-from collections.abc import AsyncIterator, Awaitable, Callable, Sequence
+from collections.abc import AsyncIterator, Awaitable, Callable, Collection, Sequence
 
 from . import dialects, limits, rules
 from .faults import flaw_of
@@ -30,7 +30,13 @@ Pause = Callable[[float], Awaitable[bool]]
 class Session:
     """With no cap on requests it serves all comers, and guesses at no conversation."""
 
-    def __init__(self, source: Player | Relay | None, *, max_requests: int | None = 100) -> None:
+    def __init__(
+        self,
+        source: Player | Relay | None,
+        *,
+        max_requests: int | None = 100,
+        rules_off: Collection[str] = (),
+    ) -> None:
         self.source = source
         self.exchanges: list[Exchange] = []
         self.notes: list[Note] = []
@@ -44,6 +50,7 @@ class Session:
         scripted = isinstance(source, Player)
         self._tracker = Tracker(guess=scripted and max_requests is not None)
         self._store = dialects.Store(foreign=not scripted)
+        self._context = rules.Context(self._store, off=rules_off)
         self._streams: dict[Exchange, tuple[int, list[bytes]]] = {}
         self._openings: Counter[int] = Counter()
         self._unfinished: Counter[int] = Counter()
@@ -146,7 +153,7 @@ class Session:
             self._tracker.add(exchange)
             return _refuse(exchange, "runaway", message)
         if player is None:
-            exchange.violations = rules.check(request, rules.Context(self._store))
+            exchange.violations = rules.check(request, self._context)
             self._tracker.add(exchange)
         return None
 
@@ -173,7 +180,7 @@ class Session:
 
     def _play(self, player: Player, exchange: Exchange) -> Turn:
         assert exchange.request is not None
-        turn = player.answer(exchange, exchange.request, self._store)
+        turn = player.answer(exchange, exchange.request, self._context)
         exchange.request.body = {}  # the judge has no use for it, and it is most of the memory
         if turn.side:
             if self.max_requests and not exchange.conversation and not exchange.error:

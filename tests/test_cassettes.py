@@ -410,6 +410,19 @@ def test_a_flaw_is_an_error_when_recorded_and_a_warning_on_replay(record, tape, 
     ]
 
 
+@pytest.mark.parametrize("off", [[], ["--rule-off=empty_tools"]])
+def test_a_rule_is_off_when_recording_replaying_and_linting(tape, tmp_path, off):
+    (tmp_path / "lax.yaml").write_text("{rules_off: [empty_tools], steps: [{say: Hello}]}")
+    ask = "create(model='m', messages=[{'role': 'user', 'content': 'Hi'}], tools=[])"
+    app = ["--", sys.executable, "-c", f"import openai; openai.chat.completions.{ask}"]
+    report = tmp_path / "report.json"
+    with upstream.scripted(tmp_path / "lax.yaml") as url:
+        for command, rest in [("record", ["--upstream", url, *app]), ("run", app), ("lint", [])]:
+            done = cli(command, tape, "--json", report, *off, *rest, env={"OPENAI_API_KEY": KEY})
+            assert done.returncode == 0, done.stderr
+            assert checks_in(report, "warning") == (set() if off else {"protocol.empty_tools"})
+
+
 @pytest.mark.parametrize(
     ("app", "script"),
     [

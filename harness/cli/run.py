@@ -124,11 +124,7 @@ def lint(options: Namespace) -> int:
 def _linted(file: Scenario | Cassette, settings: Settings) -> Run:
     if isinstance(file, Scenario):
         return Run(file.name)
-    session = cassette.transcript(file)
-    for exchange in session.exchanges:
-        exchange.violations = [
-            v for v in exchange.violations if v.rule.name not in settings.rules_off
-        ]
+    session = cassette.transcript(file, settings.rules_off)
     evidence = Evidence(session.exchanges, session.conversations, Outcome("unknown"), "lint")
     findings, allowed = settings.sort(checks.judge(evidence), file.name)
     skipped = None if session.exchanges else "it holds no request to a model"

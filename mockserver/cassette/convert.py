@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from dataclasses import replace
 from typing import Any
 
@@ -16,8 +16,8 @@ from ..transcript import Conversation, Exchange
 from .tape import Cassette
 
 
-def transcript(cassette: Cassette) -> Session:
-    session = Session(None, max_requests=None)
+def transcript(cassette: Cassette, rules_off: Collection[str] = ()) -> Session:
+    session = Session(None, max_requests=None, rules_off=rules_off)
     for each in cassette.interactions:
         if each.asks_model:
             try:

@@ -47,7 +47,7 @@ def check(request: Request, context: Context) -> list[Violation]:
             _known.clear()
         if len(key) < _CACHED_BYTES:
             _known[key] = found
-    return found + _breaches(of_history, view)
+    return [v for v in found + _breaches(of_history, view) if v.rule.name not in context.off]
 
 
 def _breaches(rules: Iterable[Rule], view: View) -> list[Violation]:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+from collections.abc import Collection
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -23,6 +24,7 @@ class Context:
 
     store: Store
     context_limit: int | None = None
+    off: Collection[str] = ()  # the rules that the app's provider does not have
 
 
 def _numbered(value: Any) -> list[tuple[int, Raw]]:
