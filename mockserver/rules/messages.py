@@ -43,7 +43,7 @@ def empty_messages(view: View) -> Errors:
     "Leave `tool_calls` out of a message that has no calls.",
 )
 def empty_tool_calls(view: View) -> Errors:
-    for i, message in view.callers:
+    for i, message in view.odd_callers:
         if message["tool_calls"] == [] and message.get("role") == "assistant":
             yield empty(f"messages[{i}].tool_calls", "array")
 
@@ -54,14 +54,14 @@ def empty_tool_calls(view: View) -> Errors:
     "Echo and answer at most 128 calls of one reply.",
 )
 def too_many_calls(view: View) -> Errors:
-    for i, message in view.callers:
+    for i, message in view.odd_callers:
         if len(as_list(message["tool_calls"])) > 128:
             yield too_long(f"messages[{i}].tool_calls", 128, message["tool_calls"])
 
 
 @rule("chat", "An echoed call lacks its `type`, `id` or `function`.", _WHOLE)
 def incomplete_call(view: View) -> Errors:
-    for i, message in view.callers:
+    for i, message in view.odd_callers:
         if not isinstance(calls := message["tool_calls"], list):
             yield wrong_type(f"messages[{i}].tool_calls", "an array of objects", calls)
     for path, call in view.odd_calls:

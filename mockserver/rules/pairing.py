@@ -3,10 +3,11 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
+from typing import Any
 
 from .. import tokens
 from ..model import ApiError
-from ..values import as_list, as_str
+from ..values import as_dict, as_list, as_str
 from .rule import Errors, rule
 from .view import View
 
@@ -27,7 +28,7 @@ def _scan(view: View) -> Iterator[tuple[str, ApiError]]:
                 yield "unanswered_call", ApiError(owed, f"messages.[{i}].role")
             calls = message.get("tool_calls") if role == "assistant" else None
             if calls or called:
-                called, answered = _ids(calls) if calls else [], {}
+                called, answered = _ids(calls, view) if calls else [], {}
             if role == "function" and not message.get("name"):
                 text = "Missing parameter 'name': messages with role 'function' must have a 'name'."
                 yield "missing_function_name", ApiError(text, f"messages.[{i}].name")
@@ -41,7 +42,9 @@ def _scan(view: View) -> Iterator[tuple[str, ApiError]]:
         yield "unanswered_call", ApiError(owed, "messages")
 
 
-def _ids(calls: object) -> list[str]:
+def _ids(calls: Any, view: View) -> list[str]:
+    if not view.odd_callers:
+        return [calls[0]["id"]]
     return [as_str(call.get("id")) for call in as_list(calls) if isinstance(call, dict)]
 
 
@@ -141,12 +144,13 @@ def unanswered_call(view: View) -> Errors:
     "Use `tools` throughout.",
 )
 def tool_calls_with_functions(view: View) -> Errors:
-    for i, _ in view.callers if view.body.get("functions") else ():
-        yield ApiError(
-            "Invalid parameter: 'tool_calls' cannot be used when 'functions' are present. Please "
-            "use 'tools' instead of 'functions'.",
-            f"messages.[{i}].tool_calls",
-        )
+    for i, message in enumerate(view.messages if view.body.get("functions") else ()):
+        if as_dict(message).get("tool_calls") is not None:
+            yield ApiError(
+                "Invalid parameter: 'tool_calls' cannot be used when 'functions' are present. "
+                "Please use 'tools' instead of 'functions'.",
+                f"messages.[{i}].tool_calls",
+            )
 
 
 @rule(

@@ -52,8 +52,8 @@ class View:
         chat = request.api == "chat"
         self.messages = as_list(self.body.get("messages")) if chat else []
         self.items = [] if chat else _numbered(self.body.get("input"))
-        self.callers: list[tuple[int, Raw]] = []
         # Nearly all of a long history is plainly right. These are the rest.
+        self.odd_callers: list[tuple[int, Raw]] = []  # with anything but one plain call
         self.odd_roles: list[tuple[int, Any]] = []
         self.odd_contents: list[tuple[int, Raw]] = []
         self.odd_calls: list[tuple[str, Any]] = []
@@ -67,14 +67,18 @@ class View:
                 continue
             content, calls = message.get("content"), message.get("tool_calls")
             if calls is not None:
-                self.callers.append((i, message))
-                for j, call in enumerate(as_list(calls)):
-                    if not _is_plain_call(call):
-                        self.odd_calls.append((f"messages[{i}].tool_calls[{j}]", call))
+                if type(calls) is not list or len(calls) != 1 or not _is_plain_call(calls[0]):
+                    self._sort_calls(i, message)
                 if calls and content is None and role == "assistant":
                     continue
             if type(content) is not str or len(content) > LONG_CONTENT:
                 self.odd_contents.append((i, message))
+
+    def _sort_calls(self, i: int, message: Raw) -> None:
+        self.odd_callers.append((i, message))
+        for j, call in enumerate(as_list(message["tool_calls"])):
+            if not _is_plain_call(call):
+                self.odd_calls.append((f"messages[{i}].tool_calls[{j}]", call))
 
     @cached_property
     def tools(self) -> list[tuple[int, Raw]]:
