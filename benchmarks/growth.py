@@ -114,9 +114,11 @@ async def exchanges(count, folder):
 
 
 def per_byte(work, count, folder, *, memory):
+    playing = work(count, folder)  # a lone request is built here: that is the app's work, not ours
+
     async def run():
         began = time.perf_counter()
-        size = await work(count, folder)
+        size = await playing
         return (
             tracemalloc.get_traced_memory()[1] if memory else time.perf_counter() - began
         ) / size
@@ -148,7 +150,9 @@ def measure(folder):
         for what, unit, scale in [("time", "ns", 1e9), ("memory", "bytes", 1)]:
             cost = partial(per_byte, work, folder=folder, memory=what == "memory")
             took = medians(
-                7 if what == "time" else 1, few=partial(cost, count), many=partial(cost, 10 * count)
+                21 if what == "time" else 1,
+                few=partial(cost, count),
+                many=partial(cost, 10 * count),
             )
             figures = f"{took['many'] * scale:.3g} {unit}", f"{took['few'] * scale:.3g} at {count}"
             name = f"{what} per byte, {10 * count:,} {work.__name__}"
