@@ -8,7 +8,7 @@ import os
 import re
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 
 import yaml
 
@@ -17,7 +17,7 @@ from .errors import FileError
 
 Where = Sequence[str | int]  # keys and indexes, from the top of a file
 
-_NUMBER = re.compile(r"-?(0|[1-9][0-9]{0,1000})(\.[0-9]+)?([eE][-+]?[0-9]{1,3})?$")
+_NUMBER = re.compile(r"-?(0|[1-9][0-9]*+)(\.[0-9]+)?([eE][-+]?[0-9]{1,3})?$")
 _WORDS: dict[str, Any] = {"": None, "~": None}
 for _word, _value in (("null", None), ("true", True), ("false", False)):
     _WORDS.update(dict.fromkeys((_word, _word.title(), _word.upper()), _value))
@@ -32,23 +32,40 @@ _PASTED = {
     "```": "Remove the Markdown code fence.",
     "\xa0": "There is a no-break space here or on the line before: type a plain one.",
     "\u3000": "There is a full-width space here or on the line before: type a plain one.",
-    "\u201c": "Use straight quotes, not curly ones.",
+    **dict.fromkeys("“‘", "Use straight quotes, not curly ones."),
 }
+# Bare text that has a pasted space at either end, or is all in curly quotes.
+_DOUBTFUL = re.compile(r"[\xa0\u3000].*|.*[\xa0\u3000]|“[^”]*”|‘[^’]*’", re.DOTALL)
+_TOO_LONG = f"has a number of over {limits.DIGITS:,} digits. Send it in `raw_args`, or as text"
 _ADVICE = {
     "mapping values are not": 'Put text that holds ": " in quotes, and check the indentation.',
     "cannot start any token": "Indent with spaces, not tabs. Quote text that starts with @ or `.",
     "tab character": "Indent with spaces, not tabs.",
     "expected ',' or '": 'Close each { and [, and quote a reference inside them: "${tool.key}".',
     "unknown escape": "Inside double quotes, write a backslash twice.",
+    "expected hex": "Inside double quotes, write a backslash twice.",
     "expected key": "Check the indentation, and the quotes on this line.",
     "expected '-'": "Check the indentation.",
     "another document": "Keep one document in a file.",
 }
 
 
-class _Composer(yaml.CBaseLoader if yaml.__with_libyaml__ else yaml.BaseLoader):  # type: ignore[misc]
+class _Untyped:
     def resolve(self, kind: object, value: object, implicit: object) -> str:
         return _PLAIN
+
+
+class _Composer(_Untyped, yaml.CBaseLoader if yaml.__with_libyaml__ else yaml.BaseLoader):  # type: ignore[misc]
+    pass
+
+
+class _SurrogateComposer(_Untyped, yaml.BaseLoader):
+    """Slow, but it takes JSON's escapes for surrogates, which libyaml refuses."""
+
+    def compose_scalar_node(self, anchor: Any) -> yaml.ScalarNode:
+        node = super().compose_scalar_node(anchor)
+        node.value = node.value.encode("utf-16", "surrogatepass").decode("utf-16", "surrogatepass")
+        return node
 
 
 class Document:
@@ -58,6 +75,7 @@ class Document:
         self.path, self._content = path, content
         self._budget = limits.ALIAS_NODES + len(self._content)
         self._root: yaml.Node | None = None
+        self.doubt: FileError | None = None  # valid YAML, but hardly what a person meant
         try:
             self.data = self._json() if path.lower().endswith((".json", ".har")) else self._yaml()
         except RecursionError:
@@ -72,8 +90,8 @@ class Document:
             raise FileError(self.path, cause, error.lineno) from None
         except UnicodeDecodeError:
             raise FileError(self.path, "is not UTF-8 text; save it as UTF-8") from None
-        except ValueError as error:
-            raise FileError(self.path, f"cannot be read: {error}") from None
+        except ValueError:
+            raise FileError(self.path, _TOO_LONG) from None
         if too_deep(data):
             raise RecursionError
         return data
@@ -93,13 +111,16 @@ class Document:
             cause = f"is not UTF-8 text ({error.reason}); save it as UTF-8"
             raise FileError(self.path, cause, line) from None
         except yaml.MarkedYAMLError as error:
-            problem = f"{error.problem}{f' {error.context}' if error.context else ''}"
+            clauses = [error.problem or "", error.context or ""]
+            problem = " ".join(clauses[::-1] if clauses[0].startswith("but ") else clauses).strip()
             advice = next((text for key, text in _ADVICE.items() if key in problem), "")
             unclosed = "end of stream" in problem or "expected ':'" in problem
             mark = error.context_mark if unclosed else error.problem_mark
             line = mark.line + 1 if mark else 1
             cause = f"is not valid YAML: {problem}. {self._pasted(line) or advice}".strip()
             raise FileError(self.path, cause, line) from None
+        except (ValueError, OverflowError):
+            raise FileError(self.path, "has a \\U escape for which there is no character") from None
         return self._root and self._value(self._root, 0)
 
     def _pasted(self, line: int) -> str:
@@ -131,7 +152,11 @@ class Document:
         if tag in (_PLAIN, "int", "float", "bool", "null"):
             if tag == _PLAIN and node.style:
                 return text
-            return json.loads(text) if _NUMBER.match(text) else _WORDS.get(text, text)
+            self._check_typing(node)
+            try:
+                return json.loads(text) if _NUMBER.match(text) else _WORDS.get(text, text)
+            except ValueError:
+                raise self._fail(node, _TOO_LONG) from None
         if tag in _TEXT_TAGS:
             return text
         if tag not in ("binary", "!binary"):
@@ -142,18 +167,27 @@ class Document:
         except ValueError:
             raise self._fail(node, "this binary value is not base64") from None
 
+    def _check_typing(self, node: yaml.Node) -> None:
+        if self.doubt is None and not node.value.isascii() and _DOUBTFUL.fullmatch(node.value):
+            mark = node.value[0] if node.value[0] in _PASTED else node.value[-1]
+            cause = f"{node.value[:40]!r} would be taken as it is. {_PASTED[mark]}"
+            self.doubt = self._fail(node, f"{cause} To keep it, put it in straight quotes.")
+
     def _mapping(self, node: yaml.Node, depth: int) -> dict[str, Any]:
         merged: dict[str, Any] = {}
         mapping: dict[str, Any] = {}
         for key, child in node.value:
             if not isinstance(key, yaml.ScalarNode):
                 raise self._fail(key, "a key must be text. Quote text that starts with { or [")
-            value, bare = self._value(child, depth + 1), not key.style
+            if bare := not key.style:
+                self._check_typing(key)
+            value = self._value(child, depth + 1)
             if key.value in mapping:
-                advice = "Each step starts with a dash of its own."
+                advice = "Remove one or, if these are two steps, start each with a dash."
                 raise self._fail(key, f"the key {key.value!r} is given twice. {advice}")
             if bare and value is None and child.value == "" and getattr(node, "flow_style", False):
                 advice = "Put a space after each colon, and quote text that holds a comma."
+                advice = self._pasted(key.start_mark.line + 1) or advice
                 raise self._fail(key, f"{key.value!r} has no value. {advice}")
             if bare and key.value == "<<":
                 for base in reversed(value) if isinstance(value, list) else [value]:
@@ -192,13 +226,18 @@ class Document:
 
 
 def _compose(content: bytes) -> yaml.Node | None:
-    depth = 0
-    for event in yaml.parse(content, _Composer):  # the composer would overflow the C stack
-        depth += isinstance(event, yaml.CollectionStartEvent)
-        depth -= isinstance(event, yaml.CollectionEndEvent)
-        if depth > limits.DEPTH:
-            raise RecursionError
-    node: yaml.Node | None = yaml.compose(content, _Composer)
+    depth, composer = 0, cast(Any, _Composer)
+    try:
+        for event in yaml.parse(content, composer):  # the composer would overflow the C stack
+            depth += isinstance(event, yaml.CollectionStartEvent)
+            depth -= isinstance(event, yaml.CollectionEndEvent)
+            if depth > limits.DEPTH:
+                raise RecursionError
+    except yaml.scanner.ScannerError as error:
+        if "Unicode character escape" not in str(error.problem):
+            raise
+        composer = _SurrogateComposer
+    node: yaml.Node | None = yaml.compose(content, composer)
     return node
 
 
@@ -234,6 +273,8 @@ def _represent_text(dumper: yaml.SafeDumper, text: str) -> yaml.ScalarNode:
     style = "|" if "\n" in text else None
     if re.search("[\x85\u2028\u2029]", text):
         style = '"'  # YAML takes these for line ends
+    elif not style and _DOUBTFUL.fullmatch(text):
+        style = "'"
     return dumper.represent_scalar("tag:yaml.org,2002:str", text, style)
 
 

@@ -67,6 +67,20 @@ def test_what_yaml_would_mistake_stays_text(load):
     assert steps[1].say == "1.10"
 
 
+@pytest.mark.parametrize(
+    "value", ["“Hi”", "\xa0a", "a\u3000", "a\ud800b", "😀", 10**4000, "9" * 5000], ids=type
+)
+def test_an_odd_value_loads_as_json_writes_it_and_survives_a_dump(load, value):
+    loaded = load(f"- call: f\n  args: {json.dumps({'a': value})}\n")
+    assert loaded.steps[0].calls[0].args == {"a": value}
+    assert load(scenario.dump(loaded)) == loaded
+
+
+def test_typographic_marks_inside_a_text_are_kept(load):
+    text = "“Hi”, she said\xa0; it’s “fine”"
+    assert load(f"- say: {text}\n").steps[0].say == text
+
+
 def test_anchors_and_merge_keys(load):
     steps = load("- &a {call: f, args: {x: 1}}\n- {<<: *a, as: second}\n").steps
     assert (steps[1].calls[0].args, steps[1].calls[0].label) == ({"x": 1}, "second")
@@ -102,6 +116,17 @@ def test_anchors_and_merge_keys(load):
         ("```yaml\nsteps: [{say: a}]\n```\n", 1, "Markdown code fence"),
         ("prompt:\xa0a\nsteps: [{say: a}]\n", 2, "no-break space"),
         ("steps:\n  - {call: f, as: Tokyo}\n  - say: ${tokyo}\n", 3, "Did you mean 'Tokyo'?"),
+        ("- call: f\n  args:\n    a:\n    \xa0\xa0b: 1\n", 4, "no-break space"),
+        ("- call: f\n  args:\n    a: \xa012\n", 3, "no-break space"),
+        ("- call: f\u3000\n", 1, "full-width space"),
+        ("- call: f\n  args: {a:\xa01}\n", 2, "no-break space"),
+        ("- call: f\n  args: {a: “Paris”}\n", 2, "not curly ones"),
+        ("- call: f\n  args: {‘a’: 1}\n", 2, "not curly ones"),
+        ("- call: f\n  args: {a: “Paris, France”}\n", 2, "not curly ones"),
+        ('- say: "C:\\Users"\n', 1, "backslash twice"),
+        ('- say: "\\UFFFFFFFF"\n', None, "no character"),
+        ("- say: a\n---\n- say: b\n", 2, "document in the stream but found another"),
+        pytest.param(f"- call: f\n  args: {'9' * 4301}\n", 2, "over 4,300 digits", id="digits"),
         ("", None, "expected a scenario"),
     ],
 )

@@ -28,6 +28,8 @@ _SYNONYMS = {
 
 def build(data: Any, name: str = "scenario", document: Document | None = None) -> Scenario:
     """Raises FileError with the place and the cause of the first mistake."""
+    if document and document.doubt:
+        raise document.doubt
     return _Builder(name, document).scenario(data)
 
 
@@ -199,7 +201,7 @@ class _Builder:
             return None
         if type(count) is not int or not 1 <= count <= limits.REPEAT:
             cause = f"`{key}` must be `forever`, or a whole number from 1 to {limits.REPEAT:,}"
-            self._fail([*where, key], f"{cause}, got {count!r}")
+            self._fail([*where, key], f"{cause}, got {values.clip(repr(count), 60)}")
         return count
 
     def _fault(self, holder: dict[str, Any], where: Where, calls: int) -> FaultSpec | None:

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable
 from typing import Any
 
-from .. import values, yamlfile
+from .. import yamlfile
 from .references import map_strings
 from .script import UNSET, CallSpec, FaultSpec, Scenario, Step
 
@@ -21,8 +21,7 @@ def dump(scenario: Scenario, clean: Callable[[str], str] = str) -> str:
         rules_off=list(scenario.rules_off) or None,
     )
     data = {**top, "steps": list(map(_step, scenario.steps))}
-    # YAML has no way to write a lone surrogate.
-    return yamlfile.dump(map_strings(data, lambda text: values.encode(clean(text)).decode()))
+    return yamlfile.dump(map_strings(data, clean))
 
 
 def _given(**fields: Any) -> dict[str, Any]:
