@@ -5,6 +5,7 @@ import functools
 import inspect
 import json
 from concurrent.futures import ThreadPoolExecutor
+from datetime import datetime
 
 import pytest
 
@@ -181,6 +182,32 @@ def test_a_tool_may_take_and_return_any_object(kind, hold):
 
     with tooldrill.Drill() as drill:
         drill.play({"calls": [CALL, {**CALL, "args": {"city": "Rome"}}]}, {"say": "Done"})
+        drill.watch(lookup)
+        App().ask()
+    assert drill.runs[0].findings == []
+
+
+@pytest.mark.parametrize(
+    ("result", "sent"),
+    [
+        ("one\ntwo", json.dumps({"result": "one\ntwo"})),
+        ("one\ntwo", "It says " + json.dumps("one\ntwo")),
+        ('a "café"', json.dumps({"result": 'a "café"'})),
+        ({"at": datetime(2020, 1, 2)}, '{"at": "2020-01-02T00:00:00"}'),
+        ({"n": 10**5000}, '{"n": 1' + "0" * 5000 + "}"),
+    ],
+    ids=["lines", "prose", "quotes", "date", "huge"],
+)
+def test_a_result_may_be_wrapped_and_escaped(result, sent):
+    def lookup(city):
+        return result
+
+    class App(using(lookup)):
+        def write(self, result):
+            return sent
+
+    with tooldrill.Drill() as drill:
+        drill.play(CALL, {"say": "Done"})
         drill.watch(lookup)
         App().ask()
     assert drill.runs[0].findings == []

@@ -7,6 +7,7 @@ import re
 from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass
+from decimal import Decimal
 from typing import Any
 
 from tooldrill.mockserver import samples, schemas, values
@@ -148,6 +149,8 @@ def _leaves(value: Any, depth: int = 0, *, objects: bool = True) -> Iterator[str
             yield from _leaves(item, depth + 1, objects=objects)
     elif isinstance(value, float) and value.is_integer():
         yield str(int(value))
+    elif type(value) is int:
+        yield str(Decimal(value))  # `str` alone refuses a huge one
     elif objects or isinstance(value, values.SCALAR):
         yield written(value, str).strip().casefold()
 
@@ -178,10 +181,11 @@ def _arguments(case: _Case, run: ToolRun) -> Iterator[Finding]:
             return
 
 
-def _shows(result: Any, sent: str) -> bool:
-    text = f"{sent}\n{values.read(sent)}".casefold()
+def _shown(result: Any, sent: str) -> list[bool]:
+    """Whether each line of the result is in what was sent, escaped or not."""
+    text = "\n".join([sent.casefold(), *_leaves(values.read(sent))])
     plain = _leaves(result, objects=False)  # an app may write its own objects in any way
-    return values.says(result, sent) or all(leaf in text for leaf in plain)
+    return [line in text for leaf in plain for line in leaf.splitlines() if line]
 
 
 def _is_only(theirs: Any, ours: Any, sent: str) -> bool:
@@ -197,7 +201,9 @@ def _result(case: _Case, run: ToolRun, cases: list[_Case]) -> Iterator[Finding]:
     if not sent.strip().strip('"') and result is not None and written(result, str).strip():
         yield RESULT_NOT_SENT.found(message, case.sequel)
         return
-    if not isinstance(result, dict | list | str | int | float) or _shows(result, sent):
+    if not isinstance(result, dict | list | str | int | float) or values.says(result, sent):
+        return
+    if all(shown := _shown(result, sent)):
         return
     for other in cases:
         theirs = other.run.result if other.run and other is not case else None
@@ -206,7 +212,7 @@ def _result(case: _Case, run: ToolRun, cases: list[_Case]) -> Iterator[Finding]:
             yield SWAPPED_RESULT.found(text, case.sequel)
             return
     # Apps may shorten or reword a result, so only its total absence is worth a word.
-    if not any(leaf in sent.casefold() for leaf in _leaves(result)):
+    if not any(shown):
         begun = isinstance(result, dict) and str(next(iter(result), "")) in sent
         sure = run.stubbed and bool(samples.markers(result)) and not begun
         yield RESULT_NOT_SENT.found(message, case.sequel, sure=sure)
