@@ -7,6 +7,7 @@ from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Literal
 
+from tooldrill import _clock
 from tooldrill.mockserver import redact
 from tooldrill.mockserver.cassette import Cassette, Replayer
 from tooldrill.mockserver.model import Incoming
@@ -43,7 +44,7 @@ class Trial:
         self.allow: list[str] = []
         self._secrets: dict[str, None] = {}
         self._ok = False
-        self._began = time.perf_counter()
+        self._began = _clock.now()
         limit = settings.max_requests
         if isinstance(source, Player):
             for scenario in source.scenarios:
@@ -123,9 +124,9 @@ class Trial:
     def verdict(
         self, outcome: Outcome, watched: Iterable[str] = (), tool_runs: Sequence[ToolRun] = ()
     ) -> Run:
-        deadline = time.monotonic() + _DRAIN_SECONDS
+        deadline = _clock.now() + _DRAIN_SECONDS
         while self.recorder and self.session.busy and outcome.kind == "returned":
-            if time.monotonic() > deadline:
+            if _clock.now() > deadline:
                 break
             time.sleep(0.002)
         with self.session.lock:
@@ -145,7 +146,7 @@ class Trial:
             evidence.outcome,
             allowed,
             command=self.command,
-            seconds=time.perf_counter() - self._began,
+            seconds=_clock.now() - self._began,
             secrets=[*self._secrets, *real],
             redact=self.settings.redact,
         )

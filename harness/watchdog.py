@@ -6,10 +6,10 @@ import ctypes
 import signal
 import sys
 import threading
-import time
 import traceback
 from functools import cache
 
+from tooldrill import _clock
 from tooldrill.mockserver.session import Session
 
 from .evidence import Outcome
@@ -29,7 +29,7 @@ class Watchdog:
         self.outcome: Outcome | None = None  # set once it has struck
         self._session, self._timeout = session, timeout
         self._thread = threading.get_ident()
-        self._count, self._since = session.count, time.monotonic()
+        self._count, self._since = session.count, _clock.now()
         self._struck = 0.0
         self._refused: float | None = None
         self._handler = None
@@ -84,7 +84,7 @@ def _start() -> None:
         while True:
             pause.wait(_TICK_SECONDS)
             for watchdog in list(_armed):
-                watchdog.tick(clock())
+                watchdog.tick(_clock.now())
 
-    pause, clock = threading.Event(), time.monotonic  # tests patch time.sleep
+    pause = threading.Event()  # tests patch time.sleep
     threading.Thread(target=watch, name="tooldrill-watchdog", daemon=True).start()

@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-import asyncio
 import contextlib
+from asyncio.tasks import sleep, wait_for  # tests mock these on `asyncio` itself
 from collections.abc import Callable, Sequence
 from functools import partial
 
@@ -64,7 +64,7 @@ def create_app(endpoint: Endpoint) -> FastAPI:
 
 async def _pause(receive: Receive, seconds: float) -> bool:
     with contextlib.suppress(TimeoutError):
-        await asyncio.wait_for(receive(), seconds)  # after the body, only a disconnect comes
+        await wait_for(receive(), seconds)  # after the body, only a disconnect comes
         return True
     return False
 
@@ -85,7 +85,7 @@ async def _send(wire: Wire, send: Send) -> None:
     if isinstance(chunks, Sequence):
         for chunk in chunks if wire.paced else [b"".join(chunks)]:
             await send({"type": "http.response.body", "body": chunk, "more_body": True})
-            await asyncio.sleep(_PACE_SECONDS)
+            await sleep(_PACE_SECONDS)
     else:
         async for chunk in chunks:
             await send({"type": "http.response.body", "body": chunk, "more_body": True})

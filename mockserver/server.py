@@ -5,17 +5,44 @@ from __future__ import annotations
 import asyncio
 import logging
 import os
+import re
 import socket
 import threading
+from asyncio.tasks import sleep
 from concurrent.futures import ThreadPoolExecutor
 
 import uvicorn
+from uvicorn.protocols.http.httptools_impl import HttpToolsProtocol
+
+from tooldrill import _clock
 
 from .app import Endpoint, create_app
 from .errors import UsageError
 from .session import Session
 
 THREAD = "tooldrill-server"
+_H2C = re.compile(rb"\r\nupgrade: h2c(?=\r\n)", re.IGNORECASE)
+_HEAD_BYTES = 8192
+
+
+class _Protocol(HttpToolsProtocol):
+    def data_received(self, data: bytes) -> None:
+        # Java's client offers HTTP/2 by default, and the parser drops such a request's body.
+        if data.find(b"h2c\r\n", 0, _HEAD_BYTES) >= 0:
+            data = _H2C.sub(b"", data, count=1)
+        super().data_received(data)
+
+
+class _Loop(asyncio.SelectorEventLoop):
+    def time(self) -> float:
+        return _clock.now()
+
+
+class _Uvicorn(uvicorn.Server):
+    async def main_loop(self) -> None:
+        """uvicorn's own would spin, and answer nobody, in a test that mocks `asyncio.sleep`."""
+        while not await self.on_tick(0):
+            await sleep(0.1)
 
 
 def _not_ours(record: logging.LogRecord) -> bool:
@@ -38,7 +65,7 @@ class Server:
             logging.getLogger(name).addFilter(_not_ours)
         config = uvicorn.Config(
             create_app(self.endpoint),
-            http="httptools",
+            http=_Protocol,
             ws="none",
             lifespan="off",
             log_config=None,
@@ -47,7 +74,7 @@ class Server:
             timeout_keep_alive=3600,  # closing an idle connection races with its next request
         )
         config.load()
-        self._uvicorn = uvicorn.Server(config)
+        self._uvicorn = _Uvicorn(config)
         self._thread = threading.Thread(
             target=self._serve, args=[listener], name=THREAD, daemon=True
         )
@@ -66,7 +93,7 @@ class Server:
         self._thread.join(5)
 
     def _serve(self, listener: socket.socket) -> None:
-        with asyncio.Runner() as runner:
+        with asyncio.Runner(loop_factory=_Loop) as runner:
             # Name look-ups run there, and the name tells the recorder's from the app's.
             runner.get_loop().set_default_executor(ThreadPoolExecutor(thread_name_prefix=THREAD))
             runner.run(self._uvicorn.serve([listener]))

@@ -66,6 +66,37 @@ def test_afterwards():
     result.assert_outcomes(passed=3)
 
 
+@pytest.mark.parametrize(
+    "meddling", ["freezegun.freeze_time('2020-01-01')", "mock.patch('asyncio.sleep')"]
+)
+def test_a_suite_that_freezes_the_clock_or_mocks_sleep(run, pytester, meddling):
+    pytester.makepyprojecttoml("[tool.tooldrill]\ntimeout = 5")
+    result = run(
+        f"""
+import freezegun
+from unittest import mock
+from support.loops import Streamed
+
+openai.OpenAI(api_key="-").chat.completions  # slow to import, and no part of the five seconds
+
+@pytest.fixture(autouse=True)
+def meddle():
+    with {meddling}:
+        yield
+
+def test_waits(drill):
+    drill.play({{**CALL, "delay": 0.2}}, {{"say": "Sunny 🌞", "fault": "split_utf8"}})
+    assert Streamed().ask() == "Sunny 🌞"
+
+def test_hangs(drill):
+    drill.play(CALL, SAY)
+    openai.OpenAI().chat.completions.create(**HI, tools=tools.TOOLS)
+    threading.Event().wait()
+"""
+    )
+    assert result.found == {"waits": [], "hangs": ["terminate.hung"]}
+
+
 @pytest.mark.parametrize("options", [[], ["-n2", "--cov=support", "--record-mode=none"]])
 def test_sync_async_threads_and_subprocesses(run, pytester, options):
     pytester.makepyfile(harness="MINE = 1", mockserver="MINE = 2")

@@ -8,6 +8,8 @@ from __future__ import annotations
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
+from . import _clock  # noqa: F401  # before any test can freeze it
+
 if TYPE_CHECKING:
     from tooldrill import strategies
     from tooldrill.harness.audit.marker import audit
