@@ -128,8 +128,11 @@ class Session:
             return _other_endpoint(exchange) if player else None
         try:
             body = json.loads(incoming.body)
-        except ValueError:
+        except (json.JSONDecodeError, UnicodeDecodeError):
             body = None
+        except ValueError:
+            message = f"A number in the request has over {limits.DIGITS:,} digits."
+            return _refuse(exchange, "too_large", message) if player else None
         if not isinstance(body, dict):
             if player is None:
                 return None

@@ -253,6 +253,28 @@ def test_the_server_outlives_bad_requests(tmp_path):
         assert http.get("/tooldrill/verdict").json()["ok"] is False
 
 
+def test_a_client_that_offers_http2_is_answered_in_http1(drill):
+    offer = {"Connection": "Upgrade, HTTP2-Settings", "Upgrade": "h2c", "HTTP2-Settings": "AAMA"}
+    loop = Loop()
+    loop.client = openai.OpenAI(default_headers=offer)
+    drill.play(CALL, {"say": "Hello"})
+    assert loop.ask() == "Hello"
+
+
+def test_a_number_past_the_limit_is_named_as_such():
+    def ask():
+        body = b'{"model":"m","seed":' + b"9" * 4301 + b"}"
+        reply = httpx2.post(f"{openai.OpenAI().base_url}chat/completions", content=body)
+        assert "over 4,300 digits" in reply.text
+
+    assert "protocol.too_large" in findings_of(ask, {"say": "Hello"})
+
+
+def test_a_failure_in_a_check_fails_the_run_and_blames_us(monkeypatch):
+    monkeypatch.setattr(checks.dispatch, "_form", None)
+    assert findings_of(lambda: Loop().ask(), CALL, {"say": "Hi"}) == ["protocol.internal_error"]
+
+
 def test_lone_surrogates_and_huge_integers_pass_through(drill):
     class Odd(Loop):
         def write(self, result):

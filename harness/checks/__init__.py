@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+import traceback
 from collections.abc import Iterable
 from dataclasses import replace
 
@@ -39,7 +40,10 @@ def judge(evidence: Evidence) -> list[Finding]:
     findings: list[Finding] = []
     for function in _JUDGES:
         old = evidence.source == "replay" and function in _FROM_THE_WIRE
-        findings += (replace(f, severity="warning") if old else f for f in function(evidence))
+        try:
+            findings += (replace(f, severity="warning") if old else f for f in function(evidence))
+        except Exception:  # so that the run is still in every report, and fails there
+            findings.append(protocol.INTERNAL.found(traceback.format_exc()))
     return merge(findings)
 
 

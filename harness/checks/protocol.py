@@ -52,7 +52,7 @@ WRONG_URL = Check(
 INTERNAL = Check(
     "protocol.internal_error",
     "error",
-    "tooldrill failed while answering a request.",
+    "tooldrill failed while answering a request, or while judging.",
     "This is a bug in tooldrill, not in the app. Please report it with the request.",
     "tooldrill",
 )
