@@ -1,93 +1,13 @@
-"""The FastAPI app: bytes in, a session's answer out."""
+"""The FastAPI app, for a server that stands alone."""
 
 from __future__ import annotations
 
-import contextlib
-from asyncio.tasks import sleep, wait_for  # tests mock these on `asyncio` itself
-from collections.abc import Callable, Sequence
-from functools import partial
-
 from fastapi import FastAPI
-from starlette.types import Receive, Scope, Send
 
-from . import dialects, limits
-from .model import Incoming, Wire, own_error
-from .session import Session
-
-_IDLE = (
-    "no scenario or cassette is playing. Call drill.play() or drill.cassette() before the app "
-    "runs, and wait for the app to finish before the test ends."
-)
-_PACE_SECONDS = 0.002
-
-
-class Endpoint:
-    """Every path goes to the session, which knows the API's. Raw ASGI keeps a request cheap."""
-
-    def __init__(self) -> None:
-        self.session: Session | None = None
-        self.controls: dict[tuple[str, str], Callable[[], Wire]] = {}  # by method and path
-
-    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
-        session = self.session  # the one that was playing when the request began
-        parts, size = [], 0
-        while True:
-            message = await receive()
-            if message["type"] == "http.disconnect":
-                return
-            if size <= limits.BODY_BYTES:
-                parts.append(message["body"])
-                size += len(parts[-1])
-            if not message.get("more_body"):
-                break
-        method, path = scope["method"], scope["path"]
-        if control := self.controls.get((method, path.removeprefix("/v1"))):
-            await _send(control(), send)
-        elif session is None:
-            await _send(dialects.render_error(own_error(_IDLE, "idle")), send)
-        else:
-            headers = {k.decode("latin-1"): v.decode("latin-1") for k, v in scope["headers"]}
-            query = scope["query_string"].decode("latin-1")
-            incoming = Incoming(method, path, b"".join(parts), query, headers)
-            session.busy += 1
-            try:
-                await _send(await session.respond(incoming, partial(_pause, receive)), send)
-            finally:
-                session.busy -= 1
+from .endpoint import Endpoint
 
 
 def create_app(endpoint: Endpoint) -> FastAPI:
     app = FastAPI(openapi_url=None, redirect_slashes=False)
     app.router.add_route("/{path:path}", endpoint)  # type: ignore[arg-type]
     return app
-
-
-async def _pause(receive: Receive, seconds: float) -> bool:
-    with contextlib.suppress(TimeoutError):
-        await wait_for(receive(), seconds)  # after the body, only a disconnect comes
-        return True
-    return False
-
-
-async def _send(wire: Wire, send: Send) -> None:
-    headers = [
-        (k.encode("latin-1"), v.encode("latin-1", "replace")) for k, v in wire.headers.items()
-    ]
-    start = {"type": "http.response.start", "status": wire.status, "headers": headers}
-    chunks = wire.chunks
-    if isinstance(chunks, Sequence) and not wire.paced and not wire.abort:
-        body = b"".join(chunks)  # one write: a write per event would treble a stream's cost
-        headers.append((b"content-length", b"%d" % len(body)))
-        await send(start)
-        await send({"type": "http.response.body", "body": body})
-        return
-    await send(start)
-    if isinstance(chunks, Sequence):
-        for chunk in chunks if wire.paced else [b"".join(chunks)]:
-            await send({"type": "http.response.body", "body": chunk, "more_body": True})
-            await sleep(_PACE_SECONDS)
-    else:
-        async for chunk in chunks:
-            await send({"type": "http.response.body", "body": chunk, "more_body": True})
-    if not wire.abort:  # uvicorn drops the connection of a reply that is left unfinished
-        await send({"type": "http.response.body", "body": b""})

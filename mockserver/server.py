@@ -12,11 +12,12 @@ from asyncio.tasks import sleep
 from concurrent.futures import ThreadPoolExecutor
 
 import uvicorn
+from starlette.types import ASGIApp
 from uvicorn.protocols.http.httptools_impl import HttpToolsProtocol
 
 from tooldrill import _clock
 
-from .app import Endpoint, create_app
+from .endpoint import Endpoint
 from .errors import UsageError
 from .session import Session
 
@@ -52,11 +53,10 @@ def _not_ours(record: logging.LogRecord) -> bool:
 class Server:
     """Accepts connections as soon as it is made. Set `session` to say who answers."""
 
-    def __init__(
-        self, host: str = "127.0.0.1", port: int = 0, endpoint: Endpoint | None = None
-    ) -> None:
+    def __init__(self, host: str = "127.0.0.1", port: int = 0, app: ASGIApp | None = None) -> None:
+        """With no `app` it serves a bare endpoint, which spares a suite FastAPI's import."""
         listener = _listen(host, port)
-        self.endpoint = endpoint or Endpoint()
+        self.endpoint = Endpoint()
         shown = {"0.0.0.0": "127.0.0.1", "::": "::1"}.get(host, host)
         shown = f"[{shown}]" if ":" in shown else shown
         self.base_url = f"http://{shown}:{listener.getsockname()[1]}/v1"
@@ -64,7 +64,7 @@ class Server:
         for name in ("uvicorn.error", "uvicorn.access"):
             logging.getLogger(name).addFilter(_not_ours)
         config = uvicorn.Config(
-            create_app(self.endpoint),
+            app or self.endpoint,
             http=_Protocol,
             ws="none",
             lifespan="off",

@@ -8,7 +8,7 @@ import traceback
 from collections import Counter
 from collections.abc import AsyncIterator, Awaitable, Callable, Collection, Sequence
 
-from . import dialects, limits, rules
+from . import dialects, limits, rules, values
 from .faults import flaw_of
 from .model import ApiError, Incoming, Reply, Request, Wire, own_error
 from .player import Player
@@ -127,7 +127,7 @@ class Session:
         if incoming.method != "POST" or dialects.api_of(incoming.path) is None:
             return _other_endpoint(exchange) if player else None
         try:
-            body = json.loads(incoming.body)
+            body = values.loads(incoming.body)
         except (json.JSONDecodeError, UnicodeDecodeError):
             body = None
         except ValueError:

@@ -8,6 +8,8 @@ import unicodedata
 import warnings
 from typing import Any
 
+import jiter
+
 # Python's parser is slow and deep on large input, and no repr of a result needs more.
 _LITERAL_CHARS = 1_000_000
 SCALAR = str | int | float | None
@@ -17,6 +19,14 @@ _ENCODER = json.JSONEncoder(ensure_ascii=False, separators=(",", ":"), check_cir
 def dumps(value: Any) -> str:
     """Compact JSON, as the model writes it."""
     return _ENCODER.encode(value)
+
+
+def loads(body: bytes) -> Any:
+    """jiter takes half the time, but refuses the lone surrogates that real clients send."""
+    try:
+        return jiter.from_json(body)
+    except ValueError:
+        return json.loads(body)
 
 
 def encode(text: str) -> bytes:

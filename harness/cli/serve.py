@@ -9,9 +9,10 @@ from collections.abc import Sequence
 from dataclasses import replace
 from typing import TYPE_CHECKING
 
-from tooldrill.mockserver.app import Endpoint
+from tooldrill.mockserver.app import create_app
 from tooldrill.mockserver.cassette import Cassette
 from tooldrill.mockserver.dialects import frames
+from tooldrill.mockserver.endpoint import Endpoint
 from tooldrill.mockserver.errors import UsageError
 from tooldrill.mockserver.model import Incoming, Wire
 from tooldrill.mockserver.player import Player
@@ -115,7 +116,7 @@ class _Service:
 def serve(options: Namespace) -> int:
     files = [inputs.load(path) for path in inputs.paths(options.files)]
     service = _Service(files, inputs.settings_of(options))
-    server = Server(options.host, options.port, service.endpoint)
+    server = Server(options.host, options.port, create_app(service.endpoint))
     try:
         print(server.base_url, flush=True)
         while True:
