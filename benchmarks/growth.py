@@ -146,7 +146,8 @@ def measure(folder):
     row(name, ours, f"{took['few'] * 1e6:.0f} µs at 10", took["many"] / took["few"], 1.2)
     theirs = f"vcrpy matching bodies {took['vcrpy'] * 1000:.0f} ms"
     row(name, ours, theirs, took["many"] / took["vcrpy"], 0.01)
-    for work, count in [(steps, 30), (messages, 500), (tools, 12), (exchanges, 50)]:
+    sizes = [(steps, 30), (messages, 500), (messages, 5000), (tools, 12), (exchanges, 50)]
+    for work, count in sizes:
         for what, unit, scale in [("time", "ns", 1e9), ("memory", "bytes", 1)]:
             cost = partial(per_byte, work, folder=folder, memory=what == "memory")
             took = medians(
@@ -154,6 +155,6 @@ def measure(folder):
                 few=partial(cost, count),
                 many=partial(cost, 10 * count),
             )
-            figures = f"{took['many'] * scale:.3g} {unit}", f"{took['few'] * scale:.3g} at {count}"
+            many, few = (f"{took[size] * scale:,.4g}" for size in ("many", "few"))
             name = f"{what} per byte, {10 * count:,} {work.__name__}"
-            row(name, *figures, took["many"] / took["few"], 1)
+            row(name, f"{many} {unit}", f"{few} at {count:,}", took["many"] / took["few"], 1)
