@@ -93,7 +93,7 @@ def measure(folder):
         ("200 messages", 1500, {"length": 200}, 1.25),
     ]:
         took = medians(
-            3, **{k: partial(cpu, c, count, **shape) for k, c in [("a", ours), ("b", aimock)]}
+            11, **{k: partial(cpu, c, count, **shape) for k, c in [("a", ours), ("b", aimock)]}
         )
         figures = f"{took['a']:.0f} µs", f"aimock {took['b']:.0f} µs"
         row(f"server CPU per request, {name}", *figures, took["a"] / took["b"], target)
