@@ -43,7 +43,10 @@ def installed(environment: Path, *locks: Path, with_us: bool = False) -> Path:
     wanted = hashlib.sha256(b"".join([bytes(ROOT), *map(Path.read_bytes, inputs)])).hexdigest()
     if not stamp.exists() or stamp.read_text() != wanted:
         print(f"Installing into {environment.relative_to(ROOT)}", file=sys.stderr)
-        venv.create(environment, with_pip=True)
+        if not python.exists():
+            venv.create(environment)
+        # An environment that the developer made, with uv for one, may have no pip.
+        subprocess.run([python, "-m", "ensurepip"], check=True, stdout=subprocess.DEVNULL)
         run(python, *PIP, *(f"--requirement={lock}" for lock in locks))
         if with_us:
             run(python, *PIP, "--no-deps", "-e", ROOT)
