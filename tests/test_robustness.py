@@ -368,3 +368,29 @@ def test_a_deep_schema_is_served_or_refused_but_is_no_failure_of_ours(depth, scr
     url = f"{tooldrill.Drill().base_url}/responses"
     found = findings_of(lambda: httpx2.post(url, content=body), script)
     assert set(found) <= {"arguments.fault_skipped?", *(["protocol.too_large"] * (depth > 200))}
+
+
+TRACED = """
+from pathlib import Path
+from opentelemetry import trace
+
+class Provider(trace.TracerProvider):
+    def get_tracer(self, *args, **kwargs):
+        Path("traced").touch()
+        return trace.NoOpTracer()
+
+trace.set_tracer_provider(Provider())
+Path("instrumented").touch()
+"""
+
+
+def test_serve_adds_nothing_to_the_traces_of_an_instrumented_environment(tmp_path, monkeypatch):
+    pytest.importorskip("opentelemetry.trace")
+    (tmp_path / "sitecustomize.py").write_text(TRACED)
+    (tmp_path / "say.yaml").write_text("- say: Hello.\n")
+    monkeypatch.setenv("PYTHONPATH", str(tmp_path))
+    with serving("say.yaml", cwd=tmp_path) as url:
+        client = openai.OpenAI(base_url=url, api_key="k")
+        client.chat.completions.create(model="m", messages=[{"role": "user", "content": "Hi"}])
+    assert (tmp_path / "instrumented").exists()
+    assert not (tmp_path / "traced").exists()
