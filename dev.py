@@ -1,7 +1,9 @@
 """Set up a development environment in .venv, and run a task in it.
 
 python dev.py demo         play scenarios to an example app
-python dev.py test [ARGS]  run the tests; ARGS go to pytest
+python dev.py test [ARGS]  run the quick tests; ARGS go to pytest
+python dev.py slow [ARGS]  run the slow ones
+python dev.py pin          write down the audit's verdicts on the correct loops anew
 python dev.py lint         ruff on all code, mypy on the source
 python dev.py wheel        build the wheel, and try it outside the checkout
 python dev.py clients      install the ten real clients into .envs, and test with them
@@ -122,6 +124,10 @@ def main() -> None:
             play_example(set_up(), ROOT)
         case ["test", *arguments]:
             run(set_up(), "-m", "pytest", *(arguments or ["-q", "-n", "auto"]))
+        case ["slow", *arguments]:
+            run(set_up(), "-m", "pytest", "-m", "slow", *(arguments or ["-q", "-n", "auto"]))
+        case ["pin"]:
+            run(set_up(), "-m", "support.pinned", cwd=ROOT / "tests")
         case ["lint"]:
             lint(set_up())
         case ["wheel"]:

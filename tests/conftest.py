@@ -1,13 +1,8 @@
-import os
-
 from hypothesis import HealthCheck, settings
 
-# No test may see a real key or URL, and none needs this machine's own TLS roots or proxy.
-for name in list(os.environ):
-    if name.upper().startswith(("OPENAI_", "AZURE_OPENAI_", "SSL_CERT_")) or name.upper().endswith(
-        "_PROXY"
-    ):
-        del os.environ[name]
+from support import clean_environment
+
+clean_environment()
 
 settings.register_profile(
     "seeded",
@@ -18,3 +13,13 @@ settings.register_profile(
     suppress_health_check=[HealthCheck.too_slow],
 )
 settings.load_profile("seeded")
+
+
+def pytest_configure(config):
+    config.addinivalue_line("markers", "slow: left out unless -m names it: python dev.py slow")
+
+
+def pytest_collection_modifyitems(config, items):
+    if "slow" not in config.option.markexpr:
+        config.hook.pytest_deselected(items=[i for i in items if i.get_closest_marker("slow")])
+        items[:] = [item for item in items if not item.get_closest_marker("slow")]

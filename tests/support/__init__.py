@@ -17,6 +17,14 @@ needs_traffic = pytest.mark.skipif(
 )
 
 
+def clean_environment():
+    """No test may see a real key or URL, and none needs this machine's own TLS roots or proxy."""
+    for name in list(os.environ):
+        upper = name.upper()
+        if upper.startswith(("OPENAI_", "AZURE_OPENAI_", "SSL_CERT_")) or upper.endswith("_PROXY"):
+            del os.environ[name]
+
+
 def tooldrill(*arguments, cwd=ROOT, env=None, timeout=120):
     """Run the real command line."""
     return subprocess.run(
@@ -28,6 +36,22 @@ def tooldrill(*arguments, cwd=ROOT, env=None, timeout=120):
         encoding="utf-8",
         timeout=timeout,
     )
+
+
+def spelt(findings):
+    """The checks of a report's or a drill's findings, a warning's with a ? after it."""
+    pairs = [
+        (f["check"], f["severity"]) if isinstance(f, dict) else (f.check, f.severity)
+        for f in findings
+    ]
+    return [check + {"error": "", "warning": "?"}[severity] for check, severity in pairs]
+
+
+def found_in(report):
+    """Every finding in a JSON report, as `spelt` gives them."""
+    return [
+        c for run in json.loads(Path(report).read_bytes())["runs"] for c in spelt(run["findings"])
+    ]
 
 
 def checks_in(report, severity="error"):
@@ -50,7 +74,7 @@ def findings_of(app, *script, **keys):
     except Exception:
         if not drill.runs:
             raise
-    return [f.check + "?" * (f.severity == "warning") for f in drill.runs[0].findings]
+    return spelt(drill.runs[0].findings)
 
 
 @contextlib.contextmanager

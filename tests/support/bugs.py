@@ -3,7 +3,7 @@
 import contextlib
 import json
 import threading
-from concurrent.futures import ThreadPoolExecutor, as_completed
+from concurrent.futures import ThreadPoolExecutor
 
 import openai
 
@@ -17,14 +17,18 @@ SAY = {"say": "Sunny."}
 AGAIN = {"user": "And tomorrow?"}
 
 
-def found(check, by, **keys):
-    """`by` is the name of a drill, or a scenario's steps. A check that ends in ? is a warning."""
+def found(check, by, also=(), **keys):
+    """`check` names the bug, and `also` is every other finding. One that ends in ? is a warning.
+
+    `by` is the name of a drill, or a scenario's steps.
+    """
+    checks = sorted([check, *also])
 
     def register(loop):
         if isinstance(by, str):
-            BY_DRILL[loop.__name__] = loop, by, check
+            BY_DRILL[loop.__name__] = loop, by, checks
         else:
-            BY_SCENARIO[loop.__name__] = loop, {"steps": by, **keys}, check
+            BY_SCENARIO[loop.__name__] = loop, {"steps": by, **keys}, checks
         return loop
 
     return register
@@ -73,13 +77,24 @@ class ResultsByName(Loop):
             self.reply(call, results[call["function"]["name"]])
 
 
-@found("dispatch.swapped_result", "tool_slow")
+@found("dispatch.swapped_result", "tool_slow", also=["dispatch.swapped_result"])
 class ResultsByFinish(Loop):
     def answer(self, calls):
+        # The drill slows the first call by 30 ms. A busy machine can lose that race, so the
+        # first also waits for the last.
+        finished, last = [], threading.Event()
+
+        def work(call):
+            result = self.run(**call["function"])
+            if call is not calls[-1]:
+                last.wait(20)
+            finished.append(result)
+            last.set()
+
         with ThreadPoolExecutor() as pool:
-            futures = [pool.submit(self.run, **call["function"]) for call in calls]
-            for call, future in zip(calls, as_completed(futures), strict=True):
-                self.reply(call, future.result())
+            list(pool.map(work, calls))
+        for call, result in zip(calls, finished, strict=True):
+            self.reply(call, result)
 
 
 @found("dispatch.result_order?", "parallel_calls")
@@ -88,7 +103,7 @@ class ResultsOutOfOrder(Loop):
         super().answer(calls[::-1])
 
 
-@found("dispatch.swapped_result", "long_chain")
+@found("dispatch.swapped_result", "long_chain", also=["dispatch.swapped_result"] * 3)
 class StaleResult(Loop):
     def run(self, name, arguments):
         return self.__dict__.setdefault(name, super().run(name, arguments))
@@ -105,7 +120,7 @@ class RunsEveryChoice(Loop):
         return super().read(reply)
 
 
-@found("dispatch.tool_not_run", "two_rounds")
+@found("dispatch.tool_not_run", "two_rounds", also=["dispatch.tool_not_run"])
 class NeverRunsTheTool(Loop):
     def run(self, name, arguments):
         return "done"
@@ -209,7 +224,7 @@ class CleansQuotes(Loop):
         return super().run(name, arguments.replace('\\"', "").replace("\\\\", ""))
 
 
-@found("dispatch.result_not_sent", "tool_returns_zero")
+@found("dispatch.result_not_sent", "tool_returns_zero", also=["dispatch.empty_result?"])
 class LosesFalsyResults(Loop):
     def write(self, result):
         return str(result or "")
@@ -361,7 +376,7 @@ class ToolsGrow(Loop):
         return {**super().options(), "tools": tools.TOOLS * (self.round + 1)}
 
 
-@found("chain.mixed_history", [CALL, SAY])
+@found("chain.mixed_history", [CALL, SAY], also=["dispatch.unanswered_call"])
 class SharedMemory(Loop):
     def ask(self):
         """Two users ask at once, and both rounds land in one list."""
@@ -401,7 +416,7 @@ class NeverResetsChoice(Loop):
         return {**super().options(), "tool_choice": forced}
 
 
-@found("protocol.unknown_call_id", "two_rounds")
+@found("protocol.unknown_call_id", "two_rounds", also=["dispatch.ran_twice"])
 class NeverClearsPending(Loop):
     def answer(self, calls):
         self.pending = [*getattr(self, "pending", []), *calls]
@@ -502,19 +517,27 @@ class RetriesForever(Loop):
                 return super().complete()
 
 
-@found("chain.call_altered", "parallel_calls")
+@found(
+    "chain.call_altered",
+    "parallel_calls",
+    also=["dispatch.unanswered_call", "dispatch.tool_not_run?"],
+)
 class IgnoresIndex(Streamed):
     def add(self, calls, part):
         super().add(calls, part.model_copy(update={"index": 0}))
 
 
-@found("chain.call_altered", "interleaved")
+@found(
+    "chain.call_altered",
+    "interleaved",
+    also=["chain.call_altered", "dispatch.tool_not_run?", "dispatch.tool_not_run?"],
+)
 class AddsToLatestCall(Streamed):
     def add(self, calls, part):
         super().add(calls, part if part.id else part.model_copy(update={"index": max(calls)}))
 
 
-@found("chain.call_altered", "name_repeated")
+@found("chain.call_altered", "name_repeated", also=["dispatch.tool_not_run?"])
 class JoinsNames(Streamed):
     pass
 
@@ -525,7 +548,7 @@ class IdOnlyWithName(Streamed):
         super().add(calls, part if part.function.name else part.model_copy(update={"id": None}))
 
 
-@found("chain.call_altered", "tiny_chunks")
+@found("chain.call_altered", "tiny_chunks", also=["dispatch.tool_not_run?"])
 class DeduplicatesFragments(Streamed):
     last = None
 
