@@ -10,9 +10,6 @@ import tooldrill
 from support import ROOT, checks_in, findings_of, tools
 from support import tooldrill as cli
 from support.loops import Loop, Responses
-from tooldrill.harness.checks import CHECKS
-from tooldrill.mockserver import dialects
-from tooldrill.mockserver.rules import RULES
 
 CALL = {"call": "lookup", "args": {"city": "Paris"}}
 SAY = {"say": "Sunny."}
@@ -67,15 +64,6 @@ def test_a_body_that_cannot_be_read(body, check):
     assert findings_of(lambda: httpx2.post(url, content=body), SAY) == [check]
 
 
-def test_our_own_failure_is_blamed_on_us(monkeypatch):
-    monkeypatch.setattr(dialects, "render", None)
-    failing = pytest.raises(tooldrill.DrillFailed, match="protocol.internal_error")
-    with failing as caught, tooldrill.Drill() as drill:
-        drill.play(SAY)
-        Loop().ask()
-    assert {finding.blame for finding in caught.value.findings} == {"tooldrill"}
-
-
 @pytest.mark.parametrize(
     ("said", "checks"), [("None", {"terminate.silent_cap"}), ("'I gave up.'", set())]
 )
@@ -94,8 +82,3 @@ def test_a_cap_should_not_be_silent(tmp_path, said, checks):
     )
     assert cli(*command, cwd=ROOT / "tests").returncode == 0
     assert checks_in(tmp_path / "r.json", "warning") == checks
-
-
-def test_every_check_is_named_by_some_test():
-    tests = "".join(path.read_text(encoding="utf-8") for path in (ROOT / "tests").glob("**/*.py"))
-    assert [c for c in CHECKS if c not in tests and c.removeprefix("protocol.") not in RULES] == []

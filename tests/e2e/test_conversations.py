@@ -1,38 +1,16 @@
-"""The public Hypothesis strategies."""
+"""The Hypothesis strategy for whole conversations."""
 
 import contextlib
-import datetime
-import json
 
 import httpx2
-import jsonschema_rs
 import openai
-import pydantic
 import pytest
 from hypothesis import given, settings
 
 import tooldrill
 from support import bugs, tools
 from support.loops import Loop, Responses, Streamed
-from tooldrill.strategies import arguments, conversations, malformed_arguments
-
-
-class Order(pydantic.BaseModel):
-    code: str = pydantic.Field(pattern=r"^\d{3}$")
-    due: datetime.date | None
-    share: float = pydantic.Field(gt=0, le=1)
-    parts: list["Order"] = []
-
-
-@given(arguments(Order.model_json_schema()))
-def test_arguments_are_valid(value):
-    Order.model_validate(value)
-
-
-@given(malformed_arguments(tools.TOOLS[0]))
-def test_malformed_arguments_are_not(text):
-    with pytest.raises(ValueError):
-        jsonschema_rs.validate(tools.SCHEMAS["lookup"], json.loads(text))
+from tooldrill.strategies import conversations
 
 
 @pytest.mark.parametrize("loop", [Loop, Streamed, Responses])

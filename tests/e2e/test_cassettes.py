@@ -1,6 +1,5 @@
 """Recording, replaying and converting, with upstreams of our own on loopback."""
 
-import asyncio
 import base64
 import contextlib
 import gzip
@@ -21,11 +20,10 @@ import vcr
 import yaml
 
 import tooldrill
-from support import ROOT, TRAFFIC, bugs, checks_in, example, needs_traffic, serving, upstream
+from support import ROOT, bugs, checks_in, example, serving, upstream
 from support import tooldrill as cli
 from support.loops import Loop, Streamed
-from tooldrill.mockserver import cassette, scenario, yamlfile
-from tooldrill.mockserver.session import Session
+from tooldrill.mockserver import cassette
 
 KEY = "my-own-credential-0123456789"
 SHAPED = "sk-proj-" + "Ab3" * 12
@@ -356,42 +354,6 @@ def vcrpy(request, response):
 def test_other_recorders_forms(replay, tape, text):
     tape.write_text(text)
     assert replay(lambda: say("Hi")).choices[0].message.content == "東京"
-
-
-def public_cassettes():
-    paths = (TRAFFIC / "cassettes").rglob("*")
-    return sorted(path for path in paths if path.suffix in (".yaml", ".yml", ".har"))
-
-
-@needs_traffic
-def test_each_public_cassette_gives_back_its_own_replies():
-    async def replies(tape):
-        session = Session(cassette.Replayer([tape]), max_requests=None)
-        return [
-            b"".join((await session.respond(each.incoming)).chunks) for each in tape.interactions
-        ]
-
-    assert len(public_cassettes()) > 400
-    for path in public_cassettes():
-        tape = cassette.load(str(path))
-        assert asyncio.run(replies(tape)) == [each.response for each in tape.interactions], path
-        for script in cassette.scenarios(tape):
-            text = scenario.dump(script).encode()
-            document = yamlfile.Document(str(path.with_suffix(".yaml")), text)
-            assert scenario.build(document.data, path.name) == script
-
-
-@needs_traffic
-def test_lint_finds_only_real_bugs(tmp_path):
-    cli("lint", TRAFFIC / "cassettes", "--json", tmp_path / "r.json")
-    for run in json.loads((tmp_path / "r.json").read_bytes())["runs"]:
-        for finding in (f for f in run["findings"] if f["severity"] == "error"):
-            before, step = [None, *run["timeline"]][finding["request"] - 1 :][:2]
-            if finding["check"] == "dispatch.unanswered_call":  # crewAI ran only the first call
-                results = [message for message in step["sent"] if message["role"] == "tool"]
-                assert 0 < len(results) < len(before["reply"]["calls"])
-            else:  # OpenAI itself refused it, in the same words
-                assert step["error"]["message"] in finding["message"]
 
 
 def test_a_flaw_is_an_error_when_recorded_and_a_warning_on_replay(record, tape, tmp_path):

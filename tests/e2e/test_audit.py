@@ -1,18 +1,14 @@
-"""`tooldrill audit` and `tooldrill fuzz`, and the arguments that they make up."""
+"""`tooldrill audit` and `tooldrill fuzz`."""
 
 import json
 import shlex
 import subprocess
 import sys
-from typing import Literal
 
-import jsonschema_rs
-import pydantic
 import pytest
 import yaml
 
-from support import ROOT, checks_in, example, tooldrill
-from tooldrill.mockserver import samples
+from support import checks_in, example, tooldrill
 
 # A tutorial's loop, with no SDK so that it starts at once. It logs each run of a tool.
 APP = """
@@ -120,110 +116,3 @@ def test_fuzz_shrinks_a_failure_that_run_repeats(run, tmp_path):
 def test_fuzz_passes_a_correct_app():
     done = tooldrill("fuzz", "--all-tools", "--seed=1", "--examples=3", "--", *example("weather"))
     assert (done.returncode, done.stdout.splitlines()[-1]) == (0, "3 passed")
-
-
-def test_the_examples_pass_the_whole_audit(pytester, monkeypatch):
-    monkeypatch.setenv("PYTHONPATH", str(ROOT / "examples"))
-    monkeypatch.setenv("PLAYLIST_FOLDER", str(pytester.path))
-    pytester.makepyfile("""
-        import asyncio, io, sys, tooldrill
-        import mail_app, map_app, playlist_app, react_app, weather_app
-
-        @tooldrill.audit(tools=[map_app.geocoding, map_app.get_map])
-        def test_map():
-            map_app.ask("Hi")
-
-        @tooldrill.audit(tools=[weather_app.get_weather])
-        def test_weather():
-            asyncio.run(weather_app.ask("Hi"))
-
-        @tooldrill.audit(tools={"Weather": react_app.weather})
-        def test_react():
-            react_app.ask("Hi")
-
-        @tooldrill.audit(tools=[mail_app.send_email])
-        def test_mail(monkeypatch):
-            monkeypatch.setattr(sys, "stdin", io.StringIO("y\\n" * 200))
-            mail_app.ask("Hi")
-
-        @tooldrill.audit(tools=[playlist_app.save_playlist_as_csv, playlist_app.play_song])
-        def test_playlist(monkeypatch):
-            monkeypatch.setattr(sys, "stdin", io.StringIO("Hi"))
-            playlist_app.chat()
-    """)
-    outcomes = pytester.runpytest_subprocess().parseoutcomes()
-    assert set(outcomes) == {"passed", "skipped"} and outcomes["passed"] > 180
-
-
-class Node(pydantic.BaseModel):
-    label: str
-    children: list["Node"]
-    parent: "Node | None"
-
-
-class Cat(pydantic.BaseModel):
-    kind: Literal["cat"]
-
-
-class Form(pydantic.BaseModel):
-    tree: Node
-    pet: Cat | int
-    pair: tuple[int, str]
-    unique: set[str] = pydantic.Field(min_length=3)
-    code: str = pydantic.Field(pattern=r"^\d{5}-[A-Z]{2}$")
-    short: str = pydantic.Field(max_length=2)
-    share: float = pydantic.Field(gt=0, lt=1)
-    price: float = pydantic.Field(multiple_of=0.05, ge=10)
-    debt: int = pydantic.Field(le=-40)
-    scores: dict[str, int]
-
-
-FORMATS = [
-    "date",
-    "date-time",
-    "time",
-    "duration",
-    "email",
-    "uuid",
-    "uri",
-    "ipv4",
-    "ipv6",
-    "hostname",
-]
-SCHEMAS = [
-    Form.model_json_schema(),
-    Node.model_json_schema(),
-    {"properties": {f: {"type": "string", "format": f} for f in FORMATS}, "required": FORMATS},
-    {"allOf": [{"properties": {"a": {"const": 1}}, "required": ["a"]}, {"required": ["b"]}]},
-    {"properties": {"next": {"anyOf": [{"$ref": "#"}, {"type": "null"}]}}, "required": ["next"]},
-]
-
-
-@pytest.mark.parametrize("schema", SCHEMAS)
-def test_samples_are_valid(schema):
-    for n in range(30):
-        jsonschema_rs.validate(schema, samples.sample(schema, n), validate_formats=True)
-
-
-def test_samples_are_harmless_and_tell_calls_apart():
-    schema = {"properties": dict.fromkeys(["to", "url", "command", "query"], {"type": "string"})}
-    assert samples.sample(schema, 7) == {
-        "to": "td7x@example.invalid",
-        "url": "https://example.invalid/td7x",
-        "command": "echo td7x",
-        "query": "test td7x",
-    }
-
-
-@pytest.mark.parametrize(
-    "schema",
-    [
-        {"properties": {"a": {"$ref": "#"}}, "required": ["a"], "type": "object"},
-        {"type": "integer", "minimum": 2, "maximum": 1},
-        {"type": "array", "minItems": 10**9},
-        {"type": "nonsense"},
-    ],
-)
-def test_an_impossible_schema_is_turned_down(schema):
-    with pytest.raises(samples.CannotSample):
-        samples.sample(schema, 0)

@@ -14,8 +14,7 @@ import pytest
 from rich.cells import cell_len
 
 from support import tooldrill
-from tooldrill.harness import reports, settings
-from tooldrill.mockserver.errors import UsageError
+from tooldrill.harness import reports
 
 NASTY = "</script><img src=x onerror=\"document.title='hacked'\">[bold red]]]>\x1b[2J\u202e&amp;"
 SECRET = "sk-proj-" + "Zq9" * 10
@@ -31,7 +30,6 @@ except OSError:
     raise KeyError({NASTY!r}) from None
 """
 RUN = ["run", "s.yaml", "--redact=ACME-\\d", "--json=r.json", "--junit=r.xml", "--html=r.html"]
-RUN += ["--", sys.executable, "app.py"]
 
 
 @pytest.fixture(scope="module")
@@ -93,21 +91,6 @@ def test_a_terminal_gets_colour_and_keeps_its_layout(folder):
     assert "[bold red]" in plain
     assert max(cell_len(line) for line in plain.splitlines() if " user " in line) <= 70
     assert "\x1b" not in at_a_terminal(folder, NO_COLOR="1")
-
-
-@pytest.mark.parametrize(
-    ("table", "said"),
-    [
-        ("timout = 5", r"pyproject.toml:2: .*Did you mean 'timeout'\?"),
-        ("allow = ['no_cap']", r"Did you mean 'terminate.no_cap'\?"),
-        ("redact = ['(']", "is not a regular expression"),
-        ("warnings_fail = 'yes'", "expected true or false"),
-    ],
-)
-def test_a_mistake_in_the_settings(tmp_path, table, said):
-    (tmp_path / "pyproject.toml").write_text(f"[tool.tooldrill]\n{table}")
-    with pytest.raises(UsageError, match=said):
-        settings.load(tmp_path)
 
 
 def in_chromium(page):

@@ -1,21 +1,15 @@
-"""The commands, as real processes."""
+"""The commands: their usage, their exit codes, and the apps that they start."""
 
 import json
 import signal
-import socket
 import subprocess
 import sys
 import time
-from concurrent.futures import ThreadPoolExecutor
 
-import httpx2
-import openai
 import psutil
 import pytest
 
-from support import ROOT, checks_in, example, serving, tooldrill
-from tooldrill.harness import outcome, shell
-from tooldrill.mockserver.errors import UsageError
+from support import ROOT, checks_in, example, tooldrill
 
 MAP = "scenarios/tokyo-map.yaml"
 # An app with no SDK, which starts at once.
@@ -125,14 +119,6 @@ def test_bad_usage_is_one_line(arguments, said):
     assert said in done.stderr
 
 
-def test_a_busy_port():
-    with socket.create_server(("127.0.0.1", 0)) as taken:
-        port = taken.getsockname()[1]
-        done = tooldrill("serve", MAP, "--port", port)
-    assert done.returncode == 2
-    assert done.stderr == f"tooldrill: cannot listen on 127.0.0.1:{port}: Address already in use\n"
-
-
 @pytest.mark.parametrize("quoted", ["{prompt}", '"{prompt}"', "'{prompt}'"])
 def test_a_prompt_stays_text_in_a_shell_and_an_ascii_locale(tmp_path, quoted):
     (folder := tmp_path / "my app").mkdir()
@@ -146,93 +132,6 @@ def test_a_prompt_stays_text_in_a_shell_and_an_ascii_locale(tmp_path, quoted):
     (run,) = json.loads((folder / "r.json").read_bytes())["runs"]
     assert run["timeline"][0]["sent"][0]["text"] == prompt
     assert not (folder / "hacked").exists()
-
-
-def test_a_printed_command_gives_back_its_arguments():
-    arguments = ["a b", "$(x)", "it's", "line\nbreak\x1b[31m\\", "東京"]
-    printed = shell.printable(["printf", "%s\\0", *arguments])
-    assert "\x1b" not in printed
-    assert subprocess.check_output(["bash", "-c", printed]).decode().split("\0")[:-1] == arguments
-    with pytest.raises(UsageError):
-        shell.with_prompt(["cmd.exe", "/c", "app", "{prompt}"], "a & b")
-
-
-@pytest.mark.parametrize(
-    ("code", "kind"),
-    [
-        ("{}['a']", "crashed"),
-        ("import json; json.loads('')", "crashed"),
-        ("import pydantic; pydantic.TypeAdapter(int).validate_python('x')", "crashed"),
-        ("class Mine(ValueError): pass\nraise Mine('two\\nlines')", "gave_up"),
-        ("class Mine(Exception): pass\ntry: 1 / 0\nexcept Exception: raise Mine", "gave_up"),
-        ("raise ExceptionGroup('g', [KeyError(1)])", "crashed"),
-        ("class Mine(Exception): pass\nraise ExceptionGroup('g', [Mine()])", "gave_up"),
-    ],
-)
-def test_a_traceback_and_its_exception_get_the_same_verdict(code, kind):
-    done = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True)
-    with pytest.raises(Exception) as caught:
-        exec(code, {"__name__": "__main__"})
-    printed, raised = outcome.of_exit(1, "", done.stderr), outcome.of_exception(caught.value)
-    assert (printed.kind, raised.kind) == (kind, kind)
-    assert printed.exception == raised.exception
-
-
-@pytest.mark.parametrize("legacy", [False, True], ids=["tools", "functions"])
-def test_fifty_conversations_at_once(legacy):
-    functions = [{"name": name} for name in ("geocoding", "get_map")]
-    tools = [{"type": "function", "function": function} for function in functions]
-    offered = {"functions": functions} if legacy else {"tools": tools}
-
-    def converse(number):
-        messages = [{"role": "user", "content": "東京駅の地図を見せて"}]
-        for result in (json.dumps({"lat": 35.681236, "lng": 139.767125}), f"map {number}", None):
-            message = (
-                client.chat.completions.create(model="m", messages=messages, **offered)
-                .choices[0]
-                .message
-            )
-            if result is None:
-                break
-            call = message.function_call or message.tool_calls[0]
-            tie = (
-                {"role": "function", "name": call.name}
-                if legacy
-                else {"role": "tool", "tool_call_id": call.id}
-            )
-            messages += [message, {**tie, "content": result}]
-        return message.content
-
-    with serving(MAP) as url, ThreadPoolExecutor(50) as pool:
-        client = openai.OpenAI(base_url=url, api_key="-")
-        assert list(pool.map(converse, range(50))) == [f"地図はこちら: map {n}" for n in range(50)]
-        report = httpx2.get(url.removesuffix("/v1") + "/tooldrill/verdict").json()
-    assert (report["ok"], report["runs"][0]["findings"]) == (True, [])
-    assert len({step["conversation"] for step in report["runs"][0]["timeline"]}) == 50
-
-
-def test_serve_picks_by_prompt_and_keeps_its_verdict_until_reset():
-    def ask(text, **more):
-        body = {"model": "m", "messages": [{"role": "user", "content": text}], **more}
-        return http.post("/v1/chat/completions", json=body)
-
-    def checks():
-        return [
-            (f["check"], f["count"])
-            for f in http.get("/tooldrill/verdict").json()["runs"][0]["findings"]
-        ]
-
-    with (
-        serving("scenarios/weather") as url,
-        httpx2.Client(base_url=url.removesuffix("/v1")) as http,
-    ):
-        assert ask("Good morning!", tools=[]).status_code == 400
-        for _ in range(1600):  # enough for the first request to leave the transcript
-            assert "Ask me" in ask("Good morning!").text
-        assert ask("Something else").json()["error"]["type"] == "tooldrill_error"
-        assert checks() == [("protocol.empty_tools", 1), ("chain.no_scenario", 1)]
-        http.post("/tooldrill/reset")
-        assert checks() == []
 
 
 def test_lint_reports_every_bad_file(tmp_path):

@@ -1,0 +1,17 @@
+"""Commands as they are printed, and prompts in them."""
+
+import subprocess
+
+import pytest
+
+from tooldrill.harness import shell
+from tooldrill.mockserver.errors import UsageError
+
+
+def test_a_printed_command_gives_back_its_arguments():
+    arguments = ["a b", "$(x)", "it's", "line\nbreak\x1b[31m\\", "東京"]
+    printed = shell.printable(["printf", "%s\\0", *arguments])
+    assert "\x1b" not in printed
+    assert subprocess.check_output(["bash", "-c", printed]).decode().split("\0")[:-1] == arguments
+    with pytest.raises(UsageError):
+        shell.with_prompt(["cmd.exe", "/c", "app", "{prompt}"], "a & b")
