@@ -80,7 +80,7 @@ def bench(parts: list[str]) -> None:
     environment = ROOT / ".envs" / "rivals"
     python = installed(environment, LOCK, ROOT / "benchmarks/requirements.txt", with_us=True)
     npm("install", "--prefix=.", "@copilotkit/aimock@1.44.0", cwd=environment)
-    run(python, "-m", "compileall", "-q", "tooldrill", "harness", "mockserver")
+    run(python, "-m", "compileall", "-q", "harness", "mockserver", "src")
     run(python, "benchmarks/run.py", *parts)
 
 
@@ -92,14 +92,7 @@ def play_example(python: Path, cwd: Path) -> None:
 def lint(python: Path) -> None:
     run(python, "-m", "ruff", "check", ".")
     run(python, "-m", "ruff", "format", "--check", ".")
-    # mypy cannot follow setuptools' package-dir, so it gets the tree as the wheel has it.
-    with tempfile.TemporaryDirectory() as folder:
-        package = Path(folder, "tooldrill")
-        shutil.copytree(ROOT / "tooldrill", package)
-        for name in ("mockserver", "harness"):
-            shutil.copytree(ROOT / name, package / name)
-        options = ("--config-file", ROOT / "pyproject.toml", "--cache-dir", ROOT / ".mypy_cache")
-        run(python, "-m", "mypy", *options, "tooldrill", cwd=Path(folder))
+    run(python, "-m", "mypy")
 
 
 def wheel(python: Path) -> None:

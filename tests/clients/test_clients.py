@@ -6,7 +6,7 @@ import sysconfig
 
 import pytest
 
-from support import ROOT, clients, tooldrill
+from support import ROOT, cli_process, clients
 from tooldrill.harness import outcome
 
 pytestmark = pytest.mark.clients
@@ -27,7 +27,7 @@ with tooldrill.Drill() as drill:
 
 
 def play(scenario, command, tmp_path):
-    done = tooldrill("run", scenario, "--json", tmp_path / "report.json", "--", *command)
+    done = cli_process("run", scenario, "--json", tmp_path / "report.json", "--", *command)
     assert done.returncode == 0, done.stdout + done.stderr
     return json.loads((tmp_path / "report.json").read_bytes())["runs"][0]
 

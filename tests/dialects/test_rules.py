@@ -6,7 +6,11 @@ import httpx2
 import pytest
 
 import tooldrill
-from support import TRAFFIC, findings_of, needs_traffic
+from support import (
+    TRAFFIC,
+    findings_of,
+    needs_traffic,
+)
 from tooldrill.mockserver import dialects, rules
 
 USER = {"role": "user", "content": "Hi"}

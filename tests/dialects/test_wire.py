@@ -16,7 +16,12 @@ from openai.lib.streaming.chat import ChatCompletionStreamState
 from openai.types.chat import ChatCompletion, ChatCompletionChunk
 from openai.types.responses import Response, ResponseStreamEvent
 
-from support import TRAFFIC, findings_of, needs_traffic, tools
+from support import (
+    TRAFFIC,
+    findings_of,
+    needs_traffic,
+    tools,
+)
 from tooldrill.mockserver import dialects
 from tooldrill.mockserver.dialects import frames
 from tooldrill.mockserver.model import Call, Reply

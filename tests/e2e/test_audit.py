@@ -2,13 +2,13 @@
 
 import json
 import shlex
-import subprocess
 import sys
 
 import pytest
 import yaml
 
-from support import checks_in, example, tooldrill
+from support import checks_in, cli_process, example, slow, tiny_app
+from support.inprocess import cli
 
 # A tutorial's loop, with no SDK so that it starts at once. It logs each run of a tool.
 APP = """
@@ -49,9 +49,9 @@ print("The end.")
 def run(tmp_path):
     (tmp_path / "app.py").write_text(APP)
 
-    def run(*arguments, flags=()):
+    def run(*arguments, flags=(), by=cli):
         command = sys.executable, "-S", "app.py", *flags
-        return tooldrill(*arguments, "--json=r.json", "--", *command, cwd=tmp_path)
+        return by(*arguments, "--json=r.json", "--", *command, cwd=tmp_path)
 
     return run
 
@@ -84,12 +84,9 @@ def test_the_scorecard_has_one_entry_per_cause_and_a_command_that_repeats_it(run
     assert status["long_chain"] == ("passed", None)  # within the app's cap
     assert status["stream_cut"] == ("skipped", "the request is not streamed")
     repeat = next(line for line in done.stdout.splitlines() if "Repeat: " in line)
-    again = subprocess.run(
-        [sys.executable, "-m", *shlex.split(repeat)[1:]],
-        cwd=tmp_path,
-        capture_output=True,
-        text=True,
-    )
+    _, program, *arguments = shlex.split(repeat)
+    again = cli(*arguments, cwd=tmp_path)
+    assert program == "tooldrill"
     assert again.stdout.endswith("\n1 failed\n")
     assert run("run", "saved/unknown_tool.yaml").returncode == 1
     assert checks_in(tmp_path / "r.json") == {"arguments.crashed_on_unknown_tool"}
@@ -101,10 +98,13 @@ def test_calls_can_come_from_a_file(run, tmp_path):
     assert set((tmp_path / "ran").read_text().splitlines()) == {"search real words"}
 
 
+@pytest.mark.slow
 def test_fuzz_shrinks_a_failure_that_run_repeats(run, tmp_path):
     saved = []
     for name in ("a.yaml", "b.yaml"):
-        assert run("fuzz", "--tool=search", "--seed=3", f"--save={name}").returncode == 1
+        # Each in a new process, with a hash seed of its own.
+        done = run("fuzz", "--tool=search", "--seed=3", f"--save={name}", by=cli_process)
+        assert done.returncode == 1
         saved.append((tmp_path / name).read_bytes())
     found = checks_in(tmp_path / "r.json")
     assert saved[0] == saved[1]
@@ -113,6 +113,7 @@ def test_fuzz_shrinks_a_failure_that_run_repeats(run, tmp_path):
     assert checks_in(tmp_path / "r.json") == found
 
 
-def test_fuzz_passes_a_correct_app():
-    done = tooldrill("fuzz", "--all-tools", "--seed=1", "--examples=3", "--", *example("weather"))
+@pytest.mark.parametrize("app", [tiny_app(), slow(example("weather"))], ids=["tiny", "weather"])
+def test_fuzz_passes_a_correct_app(app):
+    done = cli("fuzz", "--all-tools", "--seed=1", "--examples=3", "--", *app)
     assert (done.returncode, done.stdout.splitlines()[-1]) == (0, "3 passed")

@@ -58,7 +58,7 @@ def test_a_number_past_the_limit_is_named_as_such():
         reply = httpx2.post(f"{openai.OpenAI().base_url}chat/completions", content=body)
         assert "over 4,300 digits" in reply.text
 
-    assert "protocol.too_large" in findings_of(ask, {"say": "Hello"})
+    assert findings_of(ask, {"say": "Hello"}) == ["protocol.too_large"]
 
 
 def test_lone_surrogates_and_huge_integers_pass_through(drill):
@@ -96,6 +96,7 @@ def packed():
         ("repeat.yaml", lambda: "[{say: x, repeat: 99999999999}]", "from 1 to 10,000"),
     ],
 )
+@pytest.mark.slow
 def test_a_file_past_a_limit_is_refused_within_a_gigabyte_and_ten_seconds(
     tmp_path, name, content, said
 ):

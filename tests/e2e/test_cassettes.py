@@ -20,8 +20,17 @@ import vcr
 import yaml
 
 import tooldrill
-from support import ROOT, bugs, checks_in, example, serving, upstream
-from support import tooldrill as cli
+from support import (
+    ROOT,
+    bugs,
+    checks_in,
+    example,
+    serving,
+    slow,
+    tiny_app,
+    upstream,
+)
+from support.inprocess import cli
 from support.loops import Loop, Streamed
 from tooldrill.mockserver import cassette
 
@@ -203,7 +212,7 @@ def test_a_stream_passes_through_as_it_arrives(record):
     ("answer", "said"),
     [
         (None, "cannot be reached"),
-        (lambda h: time.sleep(8), "had not answered|sent nothing"),
+        slow(lambda h: time.sleep(8), "had not answered|sent nothing"),
         (
             lambda h: h.reply({"error": {"message": f"Bad key {KEY}"}}, 401),
             "answered 401: Bad key .REDACTED",
@@ -255,7 +264,7 @@ for number in range(1, 300):
 """
 
 
-@pytest.mark.parametrize("seed", range(12))
+@pytest.mark.parametrize("seed", [0, *map(slow, range(1, 12))])
 def test_kill_9_loses_nothing(tape, seed):
     def answer(handler):
         if not json.loads(handler.body)["stream"]:
@@ -375,11 +384,14 @@ def test_a_flaw_is_an_error_when_recorded_and_a_warning_on_replay(record, tape, 
 @pytest.mark.parametrize("off", [[], ["--rule-off=empty_tools"]])
 def test_a_rule_is_off_when_recording_replaying_and_linting(tape, tmp_path, off):
     (tmp_path / "lax.yaml").write_text("{rules_off: [empty_tools], steps: [{say: Hello}]}")
-    ask = "create(model='m', messages=[{'role': 'user', 'content': 'Hi'}], tools=[])"
-    app = ["--", sys.executable, "-c", f"import openai; openai.chat.completions.{ask}"]
+    app = ["--", *tiny_app("TOOLS.clear()")]
     report = tmp_path / "report.json"
     with upstream.scripted(tmp_path / "lax.yaml") as url:
-        for command, rest in [("record", ["--upstream", url, *app]), ("run", app), ("lint", [])]:
+        for command, rest in [
+            ("record", ["--upstream", url, "--prompt=Hi", *app]),
+            ("run", app),
+            ("lint", []),
+        ]:
             done = cli(command, tape, "--json", report, *off, *rest, env={"OPENAI_API_KEY": KEY})
             assert done.returncode == 0, done.stderr
             assert checks_in(report, "warning") == (set() if off else {"protocol.empty_tools"})
@@ -395,6 +407,7 @@ def test_a_rule_is_off_when_recording_replaying_and_linting(tape, tmp_path, off)
         ("react", "react/wrong-tool.yaml"),
     ],
 )
+@pytest.mark.slow
 def test_record_replay_and_convert_each_example(app, script, tape, tmp_path):
     loaded = yaml.safe_load((ROOT / "scenarios" / script).read_bytes())
     typed = "\n".join(
@@ -417,6 +430,7 @@ def test_record_replay_and_convert_each_example(app, script, tape, tmp_path):
 
 
 @pytest.mark.parametrize("path", RECORDED, ids=lambda path: path.stem)
+@pytest.mark.slow
 def test_the_real_models_sessions_replay_and_convert(path, tmp_path):
     (converted := tmp_path / "converted.yaml").write_text(
         cli("convert", path).stdout, encoding="utf-8"

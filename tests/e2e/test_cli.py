@@ -9,7 +9,8 @@ import time
 import psutil
 import pytest
 
-from support import ROOT, checks_in, example, tooldrill
+from support import ROOT, checks_in, cli_process, example, slow
+from support.inprocess import cli
 
 MAP = "scenarios/tokyo-map.yaml"
 # An app with no SDK, which starts at once.
@@ -50,8 +51,9 @@ def assert_gone(folder):
         time.sleep(0.05)
 
 
+@pytest.mark.slow
 def test_a_hung_command_is_ended_with_its_children(tmp_path):
-    done = tooldrill(
+    done = cli(
         *project(tmp_path, LINGERS), "--timeout=3", "--", sys.executable, "app.py", cwd=tmp_path
     )
     assert (done.returncode, checks_in(tmp_path / "r.json")) == (1, {"terminate.hung"})
@@ -88,7 +90,7 @@ def test_ctrl_c_gives_one_line_and_leaves_no_process(tmp_path, number, jobs):
     ],
 )
 def test_exits(tmp_path, code, flags, checks):
-    done = tooldrill(*project(tmp_path, code), *flags, "--", sys.executable, "app.py", cwd=tmp_path)
+    done = cli(*project(tmp_path, code), *flags, "--", sys.executable, "app.py", cwd=tmp_path)
     assert (done.returncode, checks_in(tmp_path / "r.json")) == (int(bool(checks)), checks)
 
 
@@ -114,12 +116,12 @@ def test_exits(tmp_path, code, flags, checks):
     ],
 )
 def test_bad_usage_is_one_line(arguments, said):
-    done = tooldrill(*arguments)
+    done = cli(*arguments)
     assert (done.returncode, done.stderr.count("\n")) == (2, 1)
     assert said in done.stderr
 
 
-@pytest.mark.parametrize("quoted", ["{prompt}", '"{prompt}"', "'{prompt}'"])
+@pytest.mark.parametrize("quoted", ["{prompt}", slow('"{prompt}"'), slow("'{prompt}'")])
 def test_a_prompt_stays_text_in_a_shell_and_an_ascii_locale(tmp_path, quoted):
     (folder := tmp_path / "my app").mkdir()
     prompt = """東京 $(touch hacked); 'a' "b" `touch hacked` *"""
@@ -127,7 +129,7 @@ def test_a_prompt_stays_text_in_a_shell_and_an_ascii_locale(tmp_path, quoted):
     arguments = project(folder, "ask(os.fsencode(sys.argv[1]).decode())", scenario)
     ascii_only = {"LC_ALL": "C", "PYTHONUTF8": "0", "PYTHONCOERCECLOCALE": "0"}
     script = f"{sys.executable} app.py {quoted}"
-    done = tooldrill(*arguments, "--", "sh", "-c", script, cwd=folder, env=ascii_only)
+    done = cli_process(*arguments, "--", "sh", "-c", script, cwd=folder, env=ascii_only)
     assert done.returncode == 0, done.stdout + done.stderr
     (run,) = json.loads((folder / "r.json").read_bytes())["runs"]
     assert run["timeline"][0]["sent"][0]["text"] == prompt
@@ -137,9 +139,9 @@ def test_a_prompt_stays_text_in_a_shell_and_an_ascii_locale(tmp_path, quoted):
 def test_lint_reports_every_bad_file(tmp_path):
     for name in "ab":
         (tmp_path / f"{name}.yaml").write_text("steps:\n  - sya: x\n")
-    done = tooldrill("lint", tmp_path, "scenarios")
+    done = cli("lint", tmp_path, "scenarios")
     assert (done.returncode, done.stderr.count(".yaml:2: unknown key")) == (2, 2)
-    assert tooldrill("lint", "scenarios").returncode == 0
+    assert cli("lint", "scenarios").returncode == 0
 
 
 @pytest.mark.parametrize(
@@ -147,13 +149,12 @@ def test_lint_reports_every_bad_file(tmp_path):
     [("checks", "terminate.no_cap"), ("faults", "cut_off"), ("drills", "long_chain")],
 )
 def test_catalogues(name, entry):
-    assert entry in tooldrill(name).stdout.split()
-    assert entry in [
-        next(iter(row.values())) for row in json.loads(tooldrill(name, "--json").stdout)
-    ]
+    assert entry in cli(name).stdout.split()
+    assert entry in [next(iter(row.values())) for row in json.loads(cli(name, "--json").stdout)]
 
 
+@pytest.mark.slow
 def test_jobs_keep_the_order(tmp_path):
-    done = tooldrill("run", "scenarios/weather", "--jobs=3", "--", *example("weather"))
+    done = cli("run", "scenarios/weather", "--jobs=3", "--", *example("weather"))
     names = [line.split()[1] for line in done.stdout.splitlines()[:-1]]
     assert names == sorted(str(p.relative_to(ROOT)) for p in (ROOT / "scenarios/weather").iterdir())

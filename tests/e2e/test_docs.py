@@ -11,7 +11,8 @@ from pathlib import Path
 import pytest
 import yaml
 
-from support import ROOT, example, tooldrill
+from support import ROOT, example
+from support.inprocess import cli
 from tooldrill.harness import settings
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
@@ -38,6 +39,7 @@ def test_links():
             ]
 
 
+@pytest.mark.slow
 def test_python_examples(pytester, monkeypatch):
     monkeypatch.setenv("PYTHONPATH", str(ROOT / "examples"))
     shutil.copytree(ROOT / "scenarios", pytester.path / "scenarios")
@@ -48,6 +50,7 @@ def test_python_examples(pytester, monkeypatch):
 
 # The README's own commands take a minute, so `python dev.py wheel` runs those.
 @pytest.mark.parametrize("block", blocks("sh")[1:])
+@pytest.mark.slow
 def test_shell_examples(block):
     env = {**os.environ, "PATH": f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"}
     done = subprocess.run(["sh", "-ec", block], cwd=ROOT, env=env, capture_output=True, text=True)
@@ -55,9 +58,10 @@ def test_shell_examples(block):
 
 
 @pytest.mark.parametrize("block", [b for b in blocks("yaml") if "prompt" in yaml.safe_load(b)])
+@pytest.mark.slow
 def test_scenario_examples(block, tmp_path):
     (tmp_path / "s.yaml").write_text(block, encoding="utf-8")
-    done = tooldrill(
+    done = cli(
         "run", tmp_path / "s.yaml", "--", *example("map" if "get_map" in block else "weather")
     )
     assert done.stdout.startswith("PASS"), done.stdout + done.stderr

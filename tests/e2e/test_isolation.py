@@ -5,9 +5,13 @@ import ssl
 import httpx2
 import openai
 import pytest
-import trustme
 
-from support import findings_of, serving, upstream
+from support import (
+    findings_of,
+    needs,
+    serving,
+    upstream,
+)
 from support.loops import Loop
 from tooldrill.harness import environment
 
@@ -31,7 +35,10 @@ def test_a_schemas_ref_reaches_neither_the_network_nor_the_disk(tmp_path):
     assert seen == []
 
 
+@needs("trustme")
 def test_certificates_are_still_verified_and_the_users_own_roots_kept(tmp_path, monkeypatch):
+    import trustme
+
     authority, context = trustme.CA(), ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
     authority.issue_cert("127.0.0.1").configure_cert(context)
     authority.cert_pem.write_to_path(tmp_path / "ca.pem")
@@ -66,6 +73,7 @@ Path("instrumented").touch()
 """
 
 
+@pytest.mark.slow
 def test_serve_adds_nothing_to_the_traces_of_an_instrumented_environment(tmp_path, monkeypatch):
     pytest.importorskip("opentelemetry.trace")
     (tmp_path / "sitecustomize.py").write_text(TRACED)

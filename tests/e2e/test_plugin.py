@@ -1,10 +1,12 @@
 """The plugin, in real pytest runs."""
 
+import functools
 import json
 
 import pytest
 
-from support import ROOT, upstream
+from support import ROOT, needs, slow, upstream
+from support.inprocess import run_pytest
 
 HEAD = """
 import asyncio, contextlib, os, subprocess, sys, threading, time
@@ -25,27 +27,36 @@ def test_early(drill):
 """
 
 
+def with_found(result, runs):
+    result.found = {
+        run["name"].partition("::test_")[2]: [f["check"] for f in run["findings"]] for run in runs
+    }
+    return result
+
+
 @pytest.fixture
 def run(pytester, monkeypatch):
+    """In a new process, with every plugin that is installed."""
     monkeypatch.setenv("PYTHONPATH", str(ROOT / "tests"))
 
     def run(source, *options):
         pytester.makepyfile(test_it=HEAD + source)
         result = pytester.runpytest_subprocess("--drill-json=report.json", *options, timeout=100)
-        runs = json.loads((pytester.path / "report.json").read_bytes())["runs"]
-        result.found = {
-            run["name"].partition("::test_")[2]: [f["check"] for f in run["findings"]]
-            for run in runs
-        }
-        return result
+        return with_found(result, json.loads((pytester.path / "report.json").read_bytes())["runs"])
 
     return run
+
+
+def run_here(source, *options, folder=None):
+    result = run_pytest(HEAD + source, *options, folder=folder)
+    return with_found(result, result.runs)
 
 
 @pytest.mark.parametrize("scope", ["test", "session"])
 @pytest.mark.parametrize(
     ("setting", "path"), [("", "/v1/"), ("openai.api_type = 'azure'", "/openai/deployments/m/")]
 )
+@pytest.mark.slow
 def test_the_sdks_module_level_client(run, scope, setting, path):
     result = run(
         f"""
@@ -67,13 +78,21 @@ def test_afterwards():
 
 
 @pytest.mark.parametrize(
-    "meddling", ["freezegun.freeze_time('2020-01-01')", "mock.patch('asyncio.sleep')"]
+    "meddling",
+    [
+        pytest.param(
+            "freezegun.freeze_time('2020-01-01')", marks=needs("freezegun"), id="freezegun"
+        ),
+        "mock.patch('asyncio.sleep')",
+    ],
 )
+@pytest.mark.slow
 def test_a_suite_that_freezes_the_clock_or_mocks_sleep(run, pytester, meddling):
     pytester.makepyprojecttoml("[tool.tooldrill]\ntimeout = 5")
+    imports = "import freezegun" if "freezegun" in meddling else ""
     result = run(
         f"""
-import freezegun
+{imports}
 from unittest import mock
 from support.loops import Streamed
 
@@ -97,7 +116,17 @@ def test_hangs(drill):
     assert result.found == {"waits": [], "hangs": ["terminate.hung"]}
 
 
-@pytest.mark.parametrize("options", [[], ["-n2", "--cov=support", "--record-mode=none"]])
+@needs("pytest_asyncio")
+@pytest.mark.parametrize(
+    "options",
+    [
+        [],
+        slow(
+            ["-n2", "--cov=support", "--record-mode=none"],
+            marks=[needs("xdist", "pytest_cov", "pytest_recording")],
+        ),
+    ],
+)
 def test_sync_async_threads_and_subprocesses(run, pytester, options):
     pytester.makepyfile(harness="MINE = 1", mockserver="MINE = 2")
     result = run(
@@ -136,8 +165,8 @@ def test_nothing_is_left_behind():
     result.assert_outcomes(passed=6)
 
 
-def test_the_verdict_comes_by_itself_and_fails_the_test(run):
-    result = run("""
+def test_the_verdict_comes_by_itself_and_fails_the_test():
+    result = run_here("""
 def test_swallowed(drill):
     drill.play({"calls": [CALL, CALL]}, SAY)
     with contextlib.suppress(openai.APIError):
@@ -195,6 +224,7 @@ def test_expected_to_give_up(drill):
     assert "harness/" not in result.stdout.str()
 
 
+@pytest.mark.slow
 def test_an_app_that_hangs_or_never_stops_is_ended(run, pytester):
     pytester.makepyprojecttoml("[tool.tooldrill]\ntimeout = 2\nmax_requests = 5")
     result = run("""
@@ -215,6 +245,8 @@ def test_swallows_everything(drill):
     }
 
 
+@pytest.mark.slow
+@needs("xdist")
 def test_a_client_built_at_import_is_stopped_or_served(run, monkeypatch):
     with upstream.canned(lambda h: h.reply(upstream.completion("real"))) as (url, seen):
         monkeypatch.setenv("OPENAI_BASE_URL", url)
@@ -226,8 +258,8 @@ def test_a_client_built_at_import_is_stopped_or_served(run, monkeypatch):
     assert seen == []
 
 
-def test_a_late_request_is_noticed(run):
-    result = run("""
+def test_a_late_request_is_noticed():
+    result = run_here("""
 go, done = threading.Event(), threading.Event()
 
 def later(work):
@@ -286,8 +318,14 @@ def test_an_unused_plugin_imports_nothing_heavy(pytester):
     assert "= tooldrill =" not in result.stdout.str()
 
 
-def test_settings_are_shared_with_pytest(run, pytester):
-    pytester.makepyprojecttoml(
+@pytest.mark.parametrize("workers", [0, slow(2, marks=[needs("xdist")])])
+def test_settings_are_shared_with_pytest(request, tmp_path, workers):
+    if workers:
+        folder = request.getfixturevalue("pytester").path
+        run, options = request.getfixturevalue("run"), [f"-n{workers}"]
+    else:
+        folder, run, options = tmp_path, functools.partial(run_here, folder=tmp_path), []
+    (folder / "pyproject.toml").write_text(
         "[tool.tooldrill]\nwarnings_fail = true\n"
         'allow = ["protocol.unanswered_call@parallel_calls"]'
     )
@@ -309,17 +347,19 @@ def test_no_choice(drill):
 def test_assertion(drill):
     assert not Loop().ask()
 """,
-        "-n2",
+        *options,
         "--drill-html=out/report.html",
         "--drill-junit=out/junit.xml",
     )
     result.assert_outcomes(passed=1, failed=4, skipped=1)
     result.stdout.fnmatch_lines(["*runs real tools, so choose them*", "  lookup", "  note"])
     result.stdout.fnmatch_lines(["family *passed *failed *warned *skipped"])
-    assert {path.name for path in (pytester.path / "out").iterdir()} == {"report.html", "junit.xml"}
+    assert {path.name for path in (folder / "out").iterdir()} == {"report.html", "junit.xml"}
 
 
 @pytest.mark.parametrize("scope", ["test", "session"])
+@pytest.mark.slow
+@needs("xdist", "pytest_asyncio")
 def test_record_and_then_replay_under_xdist(run, pytester, monkeypatch, scope):
     source = """
 from support.habits import ChainedResponses, StreamedResponses, Streamed

@@ -13,7 +13,7 @@ from xml.etree import ElementTree
 import pytest
 from rich.cells import cell_len
 
-from support import tooldrill
+from support import cli_process
 from tooldrill.harness import reports
 
 NASTY = "</script><img src=x onerror=\"document.title='hacked'\">[bold red]]]>\x1b[2J\u202e&amp;"
@@ -30,6 +30,7 @@ except OSError:
     raise KeyError({NASTY!r}) from None
 """
 RUN = ["run", "s.yaml", "--redact=ACME-\\d", "--json=r.json", "--junit=r.xml", "--html=r.html"]
+RUN += ["--", sys.executable, "app.py"]
 
 
 @pytest.fixture(scope="module")
@@ -37,7 +38,7 @@ def folder(tmp_path_factory):
     folder = tmp_path_factory.mktemp("reports")
     (folder / "app.py").write_text(APP, encoding="utf-8")
     (folder / "s.yaml").write_text("[{say: Hello}]")
-    (folder / "out.txt").write_text(tooldrill(*RUN, cwd=folder).stdout, encoding="utf-8")
+    (folder / "out.txt").write_text(cli_process(*RUN, cwd=folder).stdout, encoding="utf-8")
     return folder
 
 

@@ -66,7 +66,7 @@ def test_a_side_request_needs_otherwise():
         )
 
     assert findings_of(app, CALL, SAY, otherwise="T") == []
-    assert findings_of(app, CALL, SAY)[0] == "chain.tool_not_offered"
+    assert findings_of(app, CALL, SAY) == ["chain.tool_not_offered"]
 
 
 def test_the_users_turn_must_be_carried():

@@ -8,7 +8,8 @@ import httpx2
 import openai
 import pytest
 
-from support import serving, tooldrill
+from support import serving
+from support.inprocess import cli
 
 MAP = "scenarios/tokyo-map.yaml"
 
@@ -16,7 +17,7 @@ MAP = "scenarios/tokyo-map.yaml"
 def test_a_busy_port():
     with socket.create_server(("127.0.0.1", 0)) as taken:
         port = taken.getsockname()[1]
-        done = tooldrill("serve", MAP, "--port", port)
+        done = cli("serve", MAP, "--port", port)
     assert done.returncode == 2
     assert done.stderr == f"tooldrill: cannot listen on 127.0.0.1:{port}: Address already in use\n"
 

@@ -5,6 +5,7 @@ import json
 import os
 import subprocess
 import sys
+from importlib.util import find_spec
 from pathlib import Path
 
 import pytest
@@ -17,6 +18,18 @@ needs_traffic = pytest.mark.skipif(
 )
 
 
+def needs(*modules):
+    """Skips a test that needs one of the dev extras where that is not installed."""
+    missing = [name for name in modules if not find_spec(name)]
+    reason = f"needs {', '.join(missing)}: pip install '.[dev]'"
+    return pytest.mark.skipif(bool(missing), reason=reason)
+
+
+def slow(*values, marks=()):
+    """A parameter that only `python dev.py slow` runs."""
+    return pytest.param(*values, marks=[pytest.mark.slow, *marks])
+
+
 def clean_environment():
     """No test may see a real key or URL, and none needs this machine's own TLS roots or proxy."""
     for name in list(os.environ):
@@ -25,8 +38,8 @@ def clean_environment():
             del os.environ[name]
 
 
-def tooldrill(*arguments, cwd=ROOT, env=None, timeout=120):
-    """Run the real command line."""
+def cli_process(*arguments, cwd=ROOT, env=None, timeout=120):
+    """Run a command in a process of its own. Where that adds nothing, use `inprocess.cli`."""
     return subprocess.run(
         [sys.executable, "-m", "tooldrill", *map(str, arguments)],
         cwd=cwd,
@@ -86,6 +99,13 @@ def serving(*arguments, cwd=ROOT):
             yield server.stdout.readline().strip()
         finally:
             server.kill()
+
+
+def tiny_app(changes=""):
+    """The command of the tiny app. `changes` is code that runs first, and may replace `Tiny`."""
+    start = f"import sys; sys.path.append({str(Path(__file__).parent)!r}); from tiny import *"
+    ask = "print(Tiny().ask(os.environ['TOOLDRILL_PROMPT']))"
+    return [sys.executable, "-S", "-c", f"{start}\n{changes}\n{ask}"]
 
 
 def example(name):

@@ -6,5 +6,5 @@ from tooldrill.mockserver.rules import RULES
 
 
 def test_every_check_is_named_by_some_test():
-    tests = "".join(path.read_text(encoding="utf-8") for path in (ROOT / "tests").glob("**/*.py"))
+    tests = "".join(path.read_text(encoding="utf-8") for path in (ROOT / "tests").glob("*/*.py"))
     assert [c for c in CHECKS if c not in tests and c.removeprefix("protocol.") not in RULES] == []

@@ -6,7 +6,7 @@ import json
 import pytest
 
 from support import TRAFFIC, needs_traffic
-from support import tooldrill as cli
+from support.inprocess import cli
 from tooldrill.mockserver import cassette, scenario, yamlfile
 from tooldrill.mockserver.session import Session
 
@@ -22,6 +22,7 @@ def public_cassettes():
 
 
 @needs_traffic
+@pytest.mark.slow
 def test_each_public_cassette_gives_back_its_own_replies():
     async def replies(tape):
         session = Session(cassette.Replayer([tape]), max_requests=None)
@@ -40,6 +41,7 @@ def test_each_public_cassette_gives_back_its_own_replies():
 
 
 @needs_traffic
+@pytest.mark.slow
 def test_lint_finds_only_real_bugs(tmp_path):
     cli("lint", TRAFFIC / "cassettes", "--json", tmp_path / "r.json")
     for run in json.loads((tmp_path / "r.json").read_bytes())["runs"]:

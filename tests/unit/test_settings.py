@@ -1,9 +1,11 @@
 """`[tool.tooldrill]` in pyproject.toml."""
 
+import re
+
 import pytest
 
-from tooldrill.harness import settings
-from tooldrill.mockserver.errors import UsageError
+from support import ROOT
+from support.inprocess import cli
 
 
 @pytest.mark.parametrize(
@@ -17,5 +19,6 @@ from tooldrill.mockserver.errors import UsageError
 )
 def test_a_mistake_in_the_settings(tmp_path, table, said):
     (tmp_path / "pyproject.toml").write_text(f"[tool.tooldrill]\n{table}")
-    with pytest.raises(UsageError, match=said):
-        settings.load(tmp_path)
+    done = cli("lint", ROOT / "scenarios" / "tokyo-map.yaml", cwd=tmp_path)
+    assert done.returncode == 2
+    assert re.search(said, done.stderr)

@@ -1,14 +1,18 @@
 """The checks that no reported bug trips, each with an app that does."""
 
 import contextlib
-import sys
 
 import httpx2
 import pytest
 
 import tooldrill
-from support import ROOT, checks_in, findings_of, tools
-from support import tooldrill as cli
+from support import (
+    findings_of,
+    found_in,
+    tiny_app,
+    tools,
+)
+from support.inprocess import cli
 from support.loops import Loop, Responses
 
 CALL = {"call": "lookup", "args": {"city": "Paris"}}
@@ -65,20 +69,10 @@ def test_a_body_that_cannot_be_read(body, check):
 
 
 @pytest.mark.parametrize(
-    ("said", "checks"), [("None", {"terminate.silent_cap"}), ("'I gave up.'", set())]
+    ("said", "checks"), [("None", ["terminate.silent_cap?"]), ("'I gave up.'", [])]
 )
 def test_a_cap_should_not_be_silent(tmp_path, said, checks):
-    code = f"from support.loops import Loop; Loop.at_cap = lambda _: {said}; print(Loop().ask())"
-    (tmp_path / "s.yaml").write_text("[{call: note, repeat: forever}]")
-    command = (
-        "run",
-        tmp_path / "s.yaml",
-        "--json",
-        tmp_path / "r.json",
-        "--",
-        sys.executable,
-        "-c",
-        code,
-    )
-    assert cli(*command, cwd=ROOT / "tests").returncode == 0
-    assert checks_in(tmp_path / "r.json", "warning") == checks
+    (tmp_path / "s.yaml").write_text("[{call: lookup, args: {city: Paris}, repeat: forever}]")
+    app = tiny_app(f"Tiny.at_cap = lambda _: {said}")
+    assert cli("run", "s.yaml", "--json=r.json", "--", *app, cwd=tmp_path).returncode == 0
+    assert found_in(tmp_path / "r.json") == checks

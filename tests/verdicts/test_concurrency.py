@@ -4,13 +4,13 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from support import tools
+from support import slow, tools
 from support.habits import ChainedResponses, LegacyWindow
 from support.loops import Loop
 
 
 @pytest.mark.parametrize("loop", [Loop, LegacyWindow, ChainedResponses])
-@pytest.mark.parametrize("question", ["The same", "Number {}"])
+@pytest.mark.parametrize("question", ["The same", slow("Number {}")])
 @pytest.mark.parametrize("fault", ["text_with_calls", "rate_limit", "truncated_json"])
 def test_each_comes_out_right(drill, loop, question, fault):
     first = {"call": "lookup", "args": {"city": "Paris"}, "fault": fault}

@@ -1,11 +1,11 @@
 """Each example passes, and each classic flaw is named, in pytest and on the command line."""
 
-import json
 import sys
 
 import pytest
 
-from support import ROOT, checks_in, example, tooldrill
+from support import ROOT, example, found_in, slow, spelt
+from support.inprocess import cli, run_pytest
 
 APPS = ["map", "playlist", "weather", "mail", "react"]
 ANSWERING = 'messages.append({"role": "tool", "tool_call_id": call["id"], "content": result})'
@@ -108,46 +108,42 @@ def flawed(name, folder):
     return str(folder / f"{name}.py"), str(ROOT / "scenarios" / scenario)
 
 
-def in_pytest(pytester, cases):
-    pytester.makepyfile(TESTS.format(cases=cases))
-    result = pytester.runpytest_subprocess("--drill-json=report.json")
-    runs = json.loads((pytester.path / "report.json").read_bytes())["runs"]
-    spelt = [[f["check"] + "?" * (f["severity"] == "warning") for f in r["findings"]] for r in runs]
-    return result, spelt
+def in_pytest(cases):
+    result = run_pytest(TESTS.format(cases=cases))
+    return result, [spelt(run["findings"]) for run in result.runs]
 
 
-@pytest.mark.parametrize("app", APPS)
+@pytest.mark.parametrize("app", [app if app == "react" else slow(app) for app in APPS])
 def test_a_correct_app_passes_on_the_command_line(app, tmp_path):
-    done = tooldrill("run", f"scenarios/{app}", "--json", tmp_path / "r.json", "--", *example(app))
+    done = cli("run", f"scenarios/{app}", "--json", tmp_path / "r.json", "--", *example(app))
     assert done.returncode == 0, done.stdout
-    assert checks_in(tmp_path / "r.json", "warning") == set()
+    assert found_in(tmp_path / "r.json") == []
 
 
-def test_correct_apps_pass_in_pytest(pytester):
+def test_correct_apps_pass_in_pytest():
     cases = [
         (str(ROOT / "examples" / f"{app}_app.py"), str(path))
         for app in APPS
         for path in sorted((ROOT / "scenarios" / app).iterdir())
     ]
-    result, findings = in_pytest(pytester, cases)
+    result, findings = in_pytest(cases)
     # At its cap the map app raises, which a test that is no audit has to expect.
     result.assert_outcomes(passed=len(cases) - 1, failed=1)
     result.stdout.fnmatch_lines(["E * GaveUp: no answer after 10 rounds"])
     assert findings == [[]] * len(cases)
 
 
-@pytest.mark.parametrize("name", FLAWS)
+@pytest.mark.parametrize("name", [n if n == "unguarded_json" else slow(n) for n in FLAWS])
 def test_a_flaw_is_named_on_the_command_line(name, tmp_path):
     app, scenario = flawed(name, tmp_path)
     report, check = tmp_path / "r.json", FLAWS[name][2]
-    done = tooldrill("run", scenario, "--json", report, "--", sys.executable, app, "{prompt}")
-    found = checks_in(report) | {f"{warning}?" for warning in checks_in(report, "warning")}
-    assert found == {check}
+    done = cli("run", scenario, "--json", report, "--", sys.executable, app, "{prompt}")
+    assert found_in(report) == [check]
     assert done.returncode == (0 if check.endswith("?") else 1)
 
 
-def test_flaws_are_named_in_pytest(pytester):
-    result, findings = in_pytest(pytester, [flawed(name, pytester.path) for name in FLAWS])
+def test_flaws_are_named_in_pytest(tmp_path):
+    result, findings = in_pytest([flawed(name, tmp_path) for name in FLAWS])
     assert findings == [[flaw[2]] for flaw in FLAWS.values()]
     result.assert_outcomes(failed=7, passed=2)
     output = result.stdout.str()

@@ -2,24 +2,21 @@
 
 import pytest
 
-from support import habits, pinned
+from support import habits, pinned, slow
 
-# One for each wire form and for each way in which requests are placed. The rest are slow.
+# One for each wire form, and one that echoes no id. The rest are slow.
 QUICK = [
     habits.Loop,
     habits.RetriesByItself,
     habits.ChainedResponses,
     habits.LegacyWindow,
-    habits.OwnIds,
     habits.AllInProse,
-    habits.TitlesTheChat,
-    habits.ReturnsThePrevious,
 ]
 
 
 @pytest.mark.parametrize(
     "loop",
-    [pytest.param(loop, marks=() if loop in QUICK else pytest.mark.slow) for loop in pinned.LOOPS],
+    [loop if loop in QUICK else slow(loop) for loop in pinned.LOOPS],
 )
 def test_a_correct_loop(loop):
     result, verdicts = pinned.audit(loop)

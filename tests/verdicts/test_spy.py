@@ -10,7 +10,7 @@ from datetime import datetime
 import pytest
 
 import tooldrill
-from support import findings_of, tools
+from support import findings_of, spelt, tools
 from support.loops import Loop
 
 CALL = {"call": "lookup", "args": {"city": "Paris"}}
@@ -118,6 +118,7 @@ def test_a_stub_that_cannot_take_hold_fails_before_any_call():
         drill.stub("no_such_function", returns=1)
         Loop().ask()
     assert drill.calls == []
+    assert spelt(drill.runs[0].findings) == ["dispatch.cannot_watch"]
 
 
 def test_the_wrong_function_is_named():
@@ -128,6 +129,7 @@ def test_the_wrong_function_is_named():
         drill.play(CALL, ECHO)
         drill.watch(tools.lookup, tools.note)
         using(lambda city: tools.note(city))().ask()
+    assert spelt(drill.runs[0].findings) == ["dispatch.tool_not_run"]
 
 
 def test_coercing_and_dropping_a_key_are_fine(drill):
