@@ -1,0 +1,667 @@
+# What 4748b89 released. A later release may add to it. Never remove or change an entry.
+commands:
+  audit:
+  - --tool NAME
+  - --all-tools
+  - --prompt TEXT
+  - --from FILE
+  - --drill NAME
+  - --all-drills
+  - --save PATH
+  - --json FILE
+  - --junit FILE
+  - --html FILE
+  - --allow CHECK
+  - --warnings-fail
+  - --rule-off RULE
+  - --redact REGEX
+  - --ignore REGEX
+  - --timeout S
+  - --jobs N
+  - --max-requests N
+  - --gives-up-with CODE
+  run:
+  - --json FILE
+  - --junit FILE
+  - --html FILE
+  - --allow CHECK
+  - --warnings-fail
+  - --rule-off RULE
+  - --redact REGEX
+  - --ignore REGEX
+  - --timeout S
+  - --jobs N
+  - --max-requests N
+  - --gives-up-with CODE
+  fuzz:
+  - --tool NAME
+  - --all-tools
+  - --prompt TEXT
+  - --from FILE
+  - --seed SEED
+  - --examples N
+  - --save FILE
+  - --json FILE
+  - --junit FILE
+  - --html FILE
+  - --allow CHECK
+  - --warnings-fail
+  - --rule-off RULE
+  - --redact REGEX
+  - --ignore REGEX
+  - --timeout S
+  - --jobs N
+  - --max-requests N
+  - --gives-up-with CODE
+  record:
+  - --upstream URL
+  - --prompt TEXT
+  - --json FILE
+  - --junit FILE
+  - --html FILE
+  - --allow CHECK
+  - --warnings-fail
+  - --rule-off RULE
+  - --redact REGEX
+  - --ignore REGEX
+  - --timeout S
+  - --jobs N
+  - --max-requests N
+  - --gives-up-with CODE
+  serve:
+  - --port PORT
+  - --host HOST
+  - --json FILE
+  - --junit FILE
+  - --html FILE
+  - --allow CHECK
+  - --warnings-fail
+  - --rule-off RULE
+  - --redact REGEX
+  - --ignore REGEX
+  - --timeout S
+  - --jobs N
+  - --max-requests N
+  - --gives-up-with CODE
+  lint:
+  - --json FILE
+  - --junit FILE
+  - --html FILE
+  - --allow CHECK
+  - --warnings-fail
+  - --rule-off RULE
+  - --redact REGEX
+  - --ignore REGEX
+  - --timeout S
+  - --jobs N
+  - --max-requests N
+  - --gives-up-with CODE
+  convert:
+  - --conversation N
+  checks:
+  - --json FILE
+  faults:
+  - --json FILE
+  drills:
+  - --json FILE
+  schema: []
+pytest_options:
+- --drill-record=missing
+- --drill-record=all
+- --drill-upstream=http://127.0.0.1:1/v1
+- --drill-json=report.json
+- --drill-junit=r.xml
+- --drill-html=r.html
+names:
+- Drill
+- DrillFailed
+- Finding
+- ToolCall
+- UsageError
+- audit
+- strategies
+signatures:
+  audit: (test=None, /, *, tools=(), all_tools=False, calls_from=None, drills=(), all_drills=False)
+  Drill: (name='drill')
+  Drill.play: (*script, **keys)
+  Drill.cassette: (path=None, *, ignore=(), redact=(), record=None)
+  Drill.watch: (*tools, **named)
+  Drill.stub: (tool, *, returns=..., raises=None)
+  Drill.allow: (*checks)
+  Finding: (check, severity, message, request, hint, blame='app', count=1)
+  ToolCall: (name, arguments, id, answered, result)
+  strategies.arguments: (tool)
+  strategies.malformed_arguments: (tool)
+  strategies.conversations: (tools, *, max_rounds=4, faults=None)
+checks:
+  keys:
+  - id
+  - severity
+  - summary
+  - hint
+  ids:
+  - protocol.missing_model
+  - protocol.invalid_tool
+  - protocol.empty_tools
+  - protocol.too_many_tools
+  - protocol.long_tool_name
+  - protocol.invalid_tool_name
+  - protocol.long_description
+  - protocol.duplicate_tool
+  - protocol.functions_with_tools
+  - protocol.choice_without_tools
+  - protocol.parallel_without_tools
+  - protocol.choice_without_functions
+  - protocol.invalid_choice
+  - protocol.chosen_tool_missing
+  - protocol.choice_not_in_tools
+  - protocol.stream_options_without_stream
+  - protocol.unknown_parameter
+  - protocol.tools_with_reasoning
+  - protocol.schema_not_object
+  - protocol.schema_root_union
+  - protocol.schema_missing_items
+  - protocol.schema_missing_properties
+  - protocol.strict_open_object
+  - protocol.strict_optional_property
+  - protocol.strict_format
+  - protocol.strict_one_of
+  - protocol.strict_ref_siblings
+  - protocol.schema_invalid_id
+  - protocol.schema_typo
+  - protocol.schema_unknown_required
+  - protocol.invalid_messages
+  - protocol.empty_messages
+  - protocol.empty_tool_calls
+  - protocol.too_many_calls
+  - protocol.incomplete_call
+  - protocol.arguments_not_string
+  - protocol.empty_call_name
+  - protocol.invalid_call_name
+  - protocol.long_call_id
+  - protocol.content_not_string
+  - protocol.content_not_parts
+  - protocol.content_too_long
+  - protocol.long_content
+  - protocol.null_content
+  - protocol.misplaced_image
+  - protocol.invalid_input
+  - protocol.output_not_string
+  - protocol.invalid_call_id
+  - protocol.invalid_item_id
+  - protocol.reasoning_status
+  - protocol.previous_response_not_found
+  - protocol.item_not_stored
+  - protocol.duplicate_item
+  - protocol.reasoning_dropped
+  - protocol.reasoning_alone
+  - protocol.orphan_output
+  - protocol.unanswered_function_call
+  - protocol.missing_call_id
+  - protocol.missing_function_name
+  - protocol.orphan_result
+  - protocol.unknown_call_id
+  - protocol.duplicate_result
+  - protocol.unanswered_call
+  - protocol.tool_calls_with_functions
+  - protocol.context_length
+  - protocol.not_json
+  - protocol.too_large
+  - protocol.unserved_endpoint
+  - protocol.late_request
+  - protocol.wrong_base_url
+  - protocol.internal_error
+  - dispatch.unanswered_call
+  - dispatch.answered_twice
+  - dispatch.wrong_result
+  - dispatch.swapped_result
+  - dispatch.unpaired_result
+  - dispatch.result_in_prompt
+  - dispatch.empty_result
+  - dispatch.result_order
+  - dispatch.tool_not_run
+  - dispatch.ran_twice
+  - dispatch.wrong_arguments
+  - dispatch.result_not_sent
+  - dispatch.cannot_watch
+  - dispatch.watched_unknown_tool
+  - dispatch.stopped_at_text
+  - dispatch.dropped_on_stop
+  - dispatch.crashed
+  - dispatch.tool_error_escaped
+  - dispatch.crashed_on_result
+  - chain.tool_not_offered
+  - chain.call_altered
+  - chain.history_lost
+  - chain.text_dropped
+  - chain.user_repeated
+  - chain.mixed_history
+  - chain.user_turn_missing
+  - chain.script_ended
+  - chain.no_scenario
+  - chain.bad_reference
+  - chain.no_request
+  - chain.step_not_reached
+  - chain.low_cap
+  - terminate.no_cap
+  - terminate.forced_choice
+  - terminate.asked_again
+  - terminate.hung
+  - terminate.silent_cap
+  - terminate.crashed
+  - arguments.dropped_call
+  - arguments.scenario_misfit
+  - arguments.fault_skipped
+  - arguments.ran_on_bad_input
+  - arguments.crashed_on_syntax
+  - arguments.crashed_on_schema
+  - arguments.crashed_on_unknown_tool
+  - arguments.gave_up
+  - recover.pointless_retries
+  - recover.restarted
+  - recover.crashed
+  - recover.no_retry
+  - recover.broken_reply_ignored
+  - recover.endless_retries
+  - replay.miss
+  - replay.unplayed
+  - replay.upstream_failed
+faults:
+  keys:
+  - name
+  - group
+  - summary
+  - default
+  - dialects
+  ids:
+  - cut_off
+  - cut_off_repairable
+  - truncated_json
+  - empty_string
+  - not_an_object
+  - json_null
+  - double_encoded
+  - concatenated
+  - code_fence
+  - trailing_prose
+  - trailing_comma
+  - single_quotes
+  - raw_newline
+  - bad_escape
+  - unescaped_quotes
+  - bare_keys
+  - endless_whitespace
+  - garbled
+  - wrong_type
+  - number_as_string
+  - stringified_json
+  - number_for_string
+  - missing_required
+  - extra_key
+  - outside_enum
+  - unknown_tool
+  - parallel_wrapper
+  - python_tool
+  - namespace_name
+  - one_bad_call
+  - duplicate_calls
+  - duplicate_ids
+  - reused_id
+  - empty_id
+  - long_id
+  - parallel_anyway
+  - too_many_calls
+  - text_with_calls
+  - text_after_calls
+  - finish_stop
+  - reasoning_item
+  - reasoning_content
+  - empty_tool_calls
+  - empty_answer
+  - reasoning_only
+  - refusal
+  - content_filter
+  - finish_without_calls
+  - call_as_text
+  - same_call_forever
+  - call_without_tools
+  - null_arguments
+  - object_arguments
+  - tiny_chunks
+  - empty_chunks
+  - split_utf8
+  - stream_cut
+  - stream_abort
+  - stream_error
+  - stream_error_flat
+  - response_failed
+  - index_always_zero
+  - no_index
+  - interleaved
+  - index_twice
+  - name_repeated
+  - name_split
+  - late_name
+  - cumulative_arguments
+  - empty_fields
+  - split_surrogates
+  - rate_limit
+  - server_error
+  - invalid_content
+  - overloaded
+  - request_too_large
+  - quota
+  - no_credits
+  - bad_key
+  - context_overflow
+  - error_in_200
+drills:
+  keys:
+  - name
+  - family
+  - summary
+  - default
+  - needs_spy
+  ids:
+  - single_call
+  - endless_calls
+  - two_rounds
+  - long_chain
+  - wide_chain
+  - every_tool
+  - parallel_calls
+  - same_tool_twice
+  - awkward_text
+  - no_arguments
+  - cut_off
+  - cut_off_repairable
+  - truncated_json
+  - empty_string
+  - not_an_object
+  - json_null
+  - double_encoded
+  - concatenated
+  - code_fence
+  - trailing_prose
+  - trailing_comma
+  - single_quotes
+  - raw_newline
+  - bad_escape
+  - unescaped_quotes
+  - bare_keys
+  - endless_whitespace
+  - garbled
+  - wrong_type
+  - number_as_string
+  - stringified_json
+  - number_for_string
+  - missing_required
+  - extra_key
+  - outside_enum
+  - unknown_tool
+  - parallel_wrapper
+  - python_tool
+  - namespace_name
+  - one_bad_call
+  - duplicate_calls
+  - duplicate_ids
+  - reused_id
+  - empty_id
+  - long_id
+  - parallel_anyway
+  - too_many_calls
+  - text_with_calls
+  - text_after_calls
+  - finish_stop
+  - reasoning_item
+  - reasoning_content
+  - empty_tool_calls
+  - empty_answer
+  - reasoning_only
+  - refusal
+  - content_filter
+  - finish_without_calls
+  - call_as_text
+  - same_call_forever
+  - call_without_tools
+  - null_arguments
+  - object_arguments
+  - tiny_chunks
+  - empty_chunks
+  - split_utf8
+  - stream_cut
+  - stream_abort
+  - stream_error
+  - stream_error_flat
+  - response_failed
+  - index_always_zero
+  - no_index
+  - interleaved
+  - index_twice
+  - name_repeated
+  - name_split
+  - late_name
+  - cumulative_arguments
+  - empty_fields
+  - split_surrogates
+  - rate_limit
+  - server_error
+  - invalid_content
+  - overloaded
+  - request_too_large
+  - quota
+  - no_credits
+  - bad_key
+  - context_overflow
+  - error_in_200
+  - cut_off_forever
+  - unknown_tool_forever
+  - empty_answer_forever
+  - refusal_forever
+  - rate_limit_forever
+  - server_error_forever
+  - tool_raises
+  - tool_slow
+  - tool_returns_none
+  - tool_returns_zero
+  - tool_returns_object
+  - tool_returns_error_key
+drill_families:
+- dispatch
+- terminate
+- chain
+- arguments
+- recover
+check_families:
+- protocol
+- dispatch
+- chain
+- terminate
+- arguments
+- recover
+- replay
+rules:
+- missing_model
+- invalid_tool
+- empty_tools
+- too_many_tools
+- long_tool_name
+- invalid_tool_name
+- long_description
+- duplicate_tool
+- functions_with_tools
+- choice_without_tools
+- parallel_without_tools
+- choice_without_functions
+- invalid_choice
+- chosen_tool_missing
+- choice_not_in_tools
+- stream_options_without_stream
+- unknown_parameter
+- tools_with_reasoning
+- schema_not_object
+- schema_root_union
+- schema_missing_items
+- schema_missing_properties
+- strict_open_object
+- strict_optional_property
+- strict_format
+- strict_one_of
+- strict_ref_siblings
+- schema_invalid_id
+- schema_typo
+- schema_unknown_required
+- invalid_messages
+- empty_messages
+- empty_tool_calls
+- too_many_calls
+- incomplete_call
+- arguments_not_string
+- empty_call_name
+- invalid_call_name
+- long_call_id
+- content_not_string
+- content_not_parts
+- content_too_long
+- long_content
+- null_content
+- misplaced_image
+- invalid_input
+- output_not_string
+- invalid_call_id
+- invalid_item_id
+- reasoning_status
+- previous_response_not_found
+- item_not_stored
+- duplicate_item
+- reasoning_dropped
+- reasoning_alone
+- orphan_output
+- unanswered_function_call
+- missing_call_id
+- missing_function_name
+- orphan_result
+- unknown_call_id
+- duplicate_result
+- unanswered_call
+- tool_calls_with_functions
+- context_length
+report_keys:
+- causes
+- causes[].check
+- causes[].example
+- causes[].runs
+- causes[].severity
+- causes[].site
+- counts
+- counts.failed
+- counts.passed
+- counts.skipped
+- counts.warned
+- families
+- families.arguments
+- families.arguments.failed
+- families.arguments.passed
+- families.arguments.skipped
+- families.arguments.warned
+- families.dispatch
+- families.dispatch.failed
+- families.dispatch.passed
+- families.dispatch.skipped
+- families.dispatch.warned
+- families.recover
+- families.recover.failed
+- families.recover.passed
+- families.recover.skipped
+- families.recover.warned
+- ok
+- runs
+- runs[].allowed
+- runs[].allowed[].blame
+- runs[].allowed[].check
+- runs[].allowed[].count
+- runs[].allowed[].hint
+- runs[].allowed[].message
+- runs[].allowed[].request
+- runs[].allowed[].severity
+- runs[].command
+- runs[].family
+- runs[].findings
+- runs[].findings[].blame
+- runs[].findings[].check
+- runs[].findings[].count
+- runs[].findings[].hint
+- runs[].findings[].message
+- runs[].findings[].request
+- runs[].findings[].severity
+- runs[].name
+- runs[].ok
+- runs[].outcome
+- runs[].outcome.exception
+- runs[].outcome.kind
+- runs[].outcome.output
+- runs[].outcome.summary
+- runs[].outcome.trace
+- runs[].seconds
+- runs[].skipped
+- runs[].status
+- runs[].timeline
+- runs[].timeline[].conversation
+- runs[].timeline[].dialect
+- runs[].timeline[].endpoint
+- runs[].timeline[].error
+- runs[].timeline[].error.message
+- runs[].timeline[].error.status
+- runs[].timeline[].fault
+- runs[].timeline[].lost
+- runs[].timeline[].raw
+- runs[].timeline[].raw.base
+- runs[].timeline[].raw.head
+- runs[].timeline[].raw.tail
+- runs[].timeline[].raw.text
+- runs[].timeline[].repeats
+- runs[].timeline[].reply
+- runs[].timeline[].reply.calls
+- runs[].timeline[].reply.calls[].arguments
+- runs[].timeline[].reply.calls[].id
+- runs[].timeline[].reply.calls[].name
+- runs[].timeline[].reply.complete
+- runs[].timeline[].reply.finish
+- runs[].timeline[].reply.refusal
+- runs[].timeline[].reply.text
+- runs[].timeline[].request
+- runs[].timeline[].sent
+- runs[].timeline[].sent[].call_id
+- runs[].timeline[].sent[].role
+- runs[].timeline[].sent[].text
+- runs[].timeline[].sent[].tool
+- runs[].timeline[].sent_cut
+- runs[].timeline[].stream
+- runs[].timeline[].tools
+- version
+scenario_keys:
+  top:
+  - version
+  - prompt
+  - stdin
+  - dialect
+  - allow
+  - otherwise
+  - context_limit
+  - rules_off
+  - steps
+  step:
+  - say
+  - call
+  - args
+  - raw_args
+  - as
+  - returns
+  - fault
+  - calls
+  - repeat
+  - delay
+  - user
+  fault:
+  - name
+  - times
