@@ -12,18 +12,19 @@ from common import TOOLS, history, medians, row, seconds
 from vcr.cassette import Cassette
 from vcr.request import Request
 
-from tooldrill.harness.evidence import Outcome
+from tooldrill.harness.judge.evidence import Observation, Outcome
+from tooldrill.harness.run import LiveRun
 from tooldrill.harness.settings import Settings
-from tooldrill.harness.trial import Trial
 from tooldrill.mockserver import cassette, scenario
+from tooldrill.mockserver.cassette.interactions import Interaction
 from tooldrill.mockserver.cassette.journal import Journal
 from tooldrill.mockserver.cassette.scrub import scrubbed
-from tooldrill.mockserver.cassette.tape import Interaction
 from tooldrill.mockserver.model import Incoming
-from tooldrill.mockserver.player import Player
-from tooldrill.mockserver.redact import Redactor
+from tooldrill.mockserver.sources.script.player import Player
+from tooldrill.mockserver.support.redact import Redactor
 
 URI, JSON = "https://api.openai.com/v1/chat/completions", {"content-type": "application/json"}
+RETURNED = Observation(Outcome("returned"))
 REPLY = json.dumps(
     {"choices": [{"message": {"content": "Sunny."}, "finish_reason": "stop"}]}
 ).encode()
@@ -41,8 +42,8 @@ def record(path, count):
     return requests
 
 
-async def send(trial, request):
-    wire = await trial.session.respond(Incoming("POST", "/v1/chat/completions", request))
+async def send(live, request):
+    wire = await live.session.respond(Incoming("POST", "/v1/chat/completions", request))
     assert wire.status == 200, wire.chunks
     return wire.chunks[0]
 
@@ -50,15 +51,16 @@ async def send(trial, request):
 def replay(path, requests):
     """Seconds per request, over a thousand of them."""
 
-    async def play(trial):
+    async def play(live):
         began = time.perf_counter()
         for request in requests:
-            await send(trial, request)
+            await send(live, request)
         return time.perf_counter() - began
 
     tape, times = cassette.load(str(path)), 1000 // len(requests)
     return (
-        sum(asyncio.run(play(Trial.replaying("", [tape], Settings()))) for _ in range(times)) / 1000
+        sum(asyncio.run(play(LiveRun.replaying("", [tape], Settings()))) for _ in range(times))
+        / 1000
     )
 
 
@@ -74,22 +76,22 @@ def replay_with_vcrpy(path, requests):
 
 async def steps(count, folder):
     script = [{"call": "weather", "args": {"city": str(n)}} for n in range(count)] + [{"say": "."}]
-    trial = Trial("", Player([scenario.build(script)]), Settings())
+    live = LiveRun("", Player([scenario.build(script)]), Settings())
     messages, size = history(2, ""), 0
     for _ in script:
-        reply = await send(trial, request := body(messages))
+        reply = await send(live, request := body(messages))
         size += len(request) + len(reply)
         messages.append(message := json.loads(reply)["choices"][0]["message"])
         for call in message.get("tool_calls", []):
             messages.append({"role": "tool", "tool_call_id": call["id"], "content": "ok"})
-    assert trial.verdict(Outcome("returned")).findings == []
+    assert live.verdict(RETURNED).findings == []
     return size
 
 
 async def one_request(request):
-    trial = Trial("", Player([scenario.build([{"say": "."}])]), Settings())
-    size = len(request) + len(await send(trial, request))
-    assert trial.verdict(Outcome("returned")).ok
+    live = LiveRun("", Player([scenario.build([{"say": "."}])]), Settings())
+    size = len(request) + len(await send(live, request))
+    assert live.verdict(RETURNED).ok
     return size
 
 
@@ -107,9 +109,9 @@ def tools(count, folder):
 
 async def exchanges(count, folder):
     requests = record(folder / "grown.yaml", count)
-    trial = Trial.replaying("", [cassette.load(str(folder / "grown.yaml"))], Settings())
-    size = sum([len(request) + len(await send(trial, request)) for request in requests])
-    assert trial.verdict(Outcome("returned")).findings == []
+    live = LiveRun.replaying("", [cassette.load(str(folder / "grown.yaml"))], Settings())
+    size = sum([len(request) + len(await send(live, request)) for request in requests])
+    assert live.verdict(RETURNED).findings == []
     return size
 
 

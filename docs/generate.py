@@ -9,11 +9,11 @@ import tempfile
 import textwrap
 from pathlib import Path
 
-from tooldrill.harness import catalogues
-from tooldrill.harness.findings import FAMILIES
-from tooldrill.mockserver.faults import FAULTS
-from tooldrill.mockserver.rules import RULES
+from tooldrill.harness.cli import catalogues
+from tooldrill.harness.judge.findings import FAMILIES
+from tooldrill.mockserver.dialects import DIALECTS, FAULTS, RULES
 from tooldrill.mockserver.scenario import json_schema, keys
+from tooldrill.mockserver.support.heuristics import HEURISTICS
 
 ROOT = Path(__file__).resolve().parents[1]
 
@@ -34,12 +34,18 @@ def checks():
             if r["id"].startswith(family)
         ]
         text += f"\n## {family}\n\n{question}\n\n{table(['check', 'severity', 'when', 'fix'], own)}"
-    return text
+    guesses = [[f"`{name}`", assumes] for name, assumes in sorted(HEURISTICS.items())]
+    text += "\n## Heuristics\n\nWhere nothing proves a thing, tooldrill goes by these guesses.\n\n"
+    return text + table(["heuristic", "assumes"], guesses)
+
+
+def apis_with(rule):
+    return ", ".join(name for name, dialect in DIALECTS.items() if rule in dialect.rules)
 
 
 def rules():
     rows = [
-        [f"`{r.name}`", r.api, "refuses" if r.refuses else "warns", r.summary, r.hint]
+        [f"`{r.name}`", apis_with(r), "refuses" if r.refuses else "warns", r.summary, r.hint]
         for r in RULES.values()
     ]
     intro = (

@@ -3,31 +3,31 @@
 from __future__ import annotations
 
 import os
-import threading
 from collections.abc import Iterable, Mapping, Sequence
-from contextlib import ExitStack
+from contextlib import closing
 from dataclasses import dataclass, replace
-from functools import cache, lru_cache
+from functools import lru_cache
 from pathlib import Path
 from types import TracebackType
 from typing import Any, Self
 
-from tooldrill.mockserver import cassette, history, scenario, values
-from tooldrill.mockserver.dialects import frames
-from tooldrill.mockserver.errors import FileError, UsageError
-from tooldrill.mockserver.model import Incoming
-from tooldrill.mockserver.player import Player
+from tooldrill.mockserver import cassette, scenario
+from tooldrill.mockserver.conversations import pairing
 from tooldrill.mockserver.scenario import UNSET, Scenario
-from tooldrill.mockserver.server import Server
-from tooldrill.mockserver.transcript import Exchange, Note
+from tooldrill.mockserver.sources.base import Source
+from tooldrill.mockserver.sources.script.player import Player
+from tooldrill.mockserver.support import values
+from tooldrill.mockserver.support.errors import FileError, UsageError
+from tooldrill.mockserver.transcript import Exchange
 
-from . import environment, guard, outcome, reports, settings, shell
-from .evidence import Outcome
-from .findings import Finding, Run
-from .spy import Spy, Stub
-from .stragglers import Stragglers
-from .trial import Trial
-from .watchdog import Stopped, Watchdog
+from . import reports, settings
+from .judge.findings import Finding
+from .judge.verdict import Run
+from .run import LiveRun, Recording, replayer
+from .spy.hooks import Stub
+from .targets import shell
+from .targets.in_process.target import InProcess, shared_server
+from .targets.in_process.watchdog import Stopped
 
 _PathLike = str | os.PathLike[str]
 _active: list[Drill] = []
@@ -71,16 +71,6 @@ class Options:
     upstream: str | None = None
 
 
-@cache
-def _server_of(process: int) -> Server:
-    return Server()
-
-
-def shared_server() -> Server:
-    """One for the process, so that the URL never changes."""
-    return _server_of(os.getpid())
-
-
 @lru_cache(maxsize=8)
 def _settings(folder: str) -> settings.Settings:
     return settings.load(Path(folder))
@@ -97,18 +87,12 @@ class Drill:
         self.name = name
         self.runs: list[Run] = []
         self._options = _options or Options(_settings(os.getcwd()))
-        self._key = environment.dummy_key()
-        self._trial: Trial | None = None
-        self._watchdog: Watchdog | None = None
+        self._target = InProcess(name)
+        self._live: LiveRun | None = None
         self._allow: list[str] = []
-        self._spy = Spy(lambda: self._trial.session.count if self._trial else 0)
-        self._stack = ExitStack()
-        self._recordings: list[Trial] = []
+        self._recordings: list[Recording] = []
         self._ended_well = False
-        self._watched: set[str] = set()
         self._cassettes: list[Path] = []
-        self._caught: tuple[BaseException, int] | None = None
-        self._thread = threading.get_ident()
 
     @property
     def base_url(self) -> str:
@@ -118,22 +102,18 @@ class Drill:
     @property
     def env(self) -> dict[str, str]:
         """A whole environment for a subprocess, with the variables that point it here."""
-        recording = bool(self._trial and self._trial.recorder)
-        return {
-            **os.environ,
-            **environment.variables(self.base_url, self._key, recording=recording),
-        }
+        return {**os.environ, **self._target.variables()}
 
     @property
     def requests(self) -> list[dict[str, Any]]:
         """The JSON body of each request so far."""
-        return [frames.loaded(exchange.raw) for exchange in self._exchanges()]
+        return [values.loaded(exchange.raw) for exchange in self._exchanges()]
 
     @property
     def calls(self) -> list[ToolCall]:
         """Each call that the model has made so far."""
         exchanges = self._exchanges()
-        sent = {id(r.call): history.value_of(r) for e in exchanges for r in e.results}
+        sent = {id(r.call): pairing.value_of(r) for e in exchanges for r in e.link.results}
         return [
             ToolCall(c.name, values.read(c.arguments), c.id, id(c) in sent, sent.get(id(c)))
             for exchange in exchanges
@@ -154,7 +134,7 @@ class Drill:
         if script and all(isinstance(part, Mapping) and "steps" not in part for part in script):
             script = ([dict(step) for step in script],)  # type: ignore[arg-type]
         found = [self._scenario(part, keys) for part in script or [{}]]
-        self._begin(Trial(self.name, Player(found), self._options.settings, self._options.command))
+        self._play(Player(found))
 
     def cassette(
         self,
@@ -180,16 +160,17 @@ class Drill:
         self._cassettes.append(file)
         chosen = options.settings.adding(ignore=ignore, redact=redact)
         if mode == "all" or (mode and not file.exists()):
-            trial = Trial.recording(self.name, file, options.upstream, chosen, options.command)
-            self._recordings.append(trial)
+            self._recordings.append(
+                Recording(self.name, file, options.upstream, chosen, options.command)
+            )
+            self._begin(self._recordings[-1])
         else:
             how = shell.printable(options.command) + " --drill-record=" if options.command else ""
             if not file.exists():
                 advice = f"{how}missing" if how else 'drill.cassette(…, record="missing")'
                 raise FileError(str(file), f"there is no such cassette. To record it: {advice}")
-            tapes, again = [cassette.load(str(file))], how and f"{how}all"
-            trial = Trial.replaying(self.name, tapes, chosen, options.command, rerecord=again)
-        self._begin(trial)
+            source = replayer([cassette.load(str(file))], chosen, how and f"{how}all")
+            self._begin(LiveRun(self.name, source, chosen, options.command))
 
     def watch(self, *tools: Any, **named: Any) -> None:
         """Prove that these tools really run: once for each call, with the model's arguments.
@@ -200,7 +181,7 @@ class Drill:
         __tracebackhide__ = True
         self._require_active()
         for name, tool in [*((None, tool) for tool in tools), *named.items()]:
-            self._watched.add(self._spy.watch(tool, name))
+            self._target.watched_by_name.add(self._target.spy.watch(tool, name))
 
     def stub(
         self,
@@ -214,7 +195,7 @@ class Drill:
         self._require_active()
         if (returns is UNSET) == (raises is None):
             raise UsageError("drill.stub() takes either `returns` or `raises`")
-        self._spy.stubs[self._spy.watch(tool)] = Stub(returns, raises)
+        self._target.spy.stubs[self._target.spy.watch(tool)] = Stub(returns, raises)
 
     def allow(self, *checks: str) -> None:
         """Let these check ids or families pass in this drill."""
@@ -223,16 +204,7 @@ class Drill:
         self._allow += checks
 
     def __enter__(self) -> Self:
-        server, stack = shared_server(), self._stack
-        stack.callback(setattr, server, "session", server.session)
-        server.session, self._thread = None, threading.get_ident()
-        stack.enter_context(guard.forbid(environment.earlier_urls(), self._strayed))
-        stack.enter_context(environment.applied(environment.variables(self.base_url, self._key)))
-        self._stragglers = Stragglers(self.name, self._key)
-        self._notes: list[Note] = []
-        stack.callback(self._stragglers.close)
-        stack.callback(self._spy.restore)
-        stack.callback(_active.remove, self)
+        self._target.open()
         _active.append(self)
         return self
 
@@ -273,74 +245,37 @@ class Drill:
 
     def _exchanges(self) -> list[Exchange]:
         earlier = [exchange for run in self.runs for exchange in run.exchanges]
-        return earlier + (list(self._trial.session.exchanges) if self._trial else [])
+        return earlier + (list(self._live.session.exchanges) if self._live else [])
 
-    def _strayed(self, message: str) -> None:
-        self._notes.append(Note("wrong_url", message))
+    def _play(self, source: Source) -> None:
+        self._begin(LiveRun(self.name, source, self._options.settings, self._options.command))
 
-    def _begin(self, trial: Trial) -> None:
+    def _begin(self, live: LiveRun) -> None:
         self._require_active()
-        if self._trial:
-            self._judge(self._outcome(None))
+        if self._live:
+            self._judge()
+        self._live = live
+        live.start(self._target)
 
-        def see(incoming: Incoming, exchange: Exchange) -> Note | None:
-            self._stragglers.see(incoming, exchange)
-            try:
-                self._spy.resolve()
-            except UsageError as error:
-                return Note("cannot_watch", f"{error}.")
-            return trial.see(incoming, exchange)
-
-        if trial.recorder:
-            real = environment.variables(self.base_url, self._key, recording=True)
-            self._stack.enter_context(environment.applied(real))
-        trial.session.on_request, trial.session.notes = see, self._notes
-        self._trial, shared_server().session = trial, trial.session
-        self._watchdog = Watchdog(trial.session, trial.settings.timeout)
-
-    def _saw(self, error: BaseException) -> None:
-        """The test caught this itself."""
-        if self._trial and threading.get_ident() == self._thread:
-            self._caught = error, self._trial.session.count
-
-    def _outcome(self, error: BaseException | None) -> Outcome:
-        if self._watchdog:
-            self._watchdog.close()
-            if self._watchdog.outcome:
-                return self._watchdog.outcome
-        if error is None and self._caught and self._trial:
-            error = self._caught[0] if self._caught[1] == self._trial.session.count else None
-        if error is None:
-            return Outcome("returned")
-        return (
-            Outcome("unknown") if isinstance(error, AssertionError) else outcome.of_exception(error)
-        )
-
-    def _judge(self, ending: Outcome) -> None:
-        trial = self._trial
-        assert trial is not None
-        trial.allow += self._allow
-        if self._caught:
-            trial.allow.append("terminate.crashed")  # the test expected that exception
-        self._stragglers.settle()
-        offered = {name for e in trial.session.exchanges if e.request for name in e.request.tools}
-        for name in sorted(self._watched - offered) if offered else ():
-            self._notes.append(Note("not_a_tool", f"{name} is watched, but no tool has that name."))
-        self.runs.append(trial.verdict(ending, self._spy.names, self._spy.runs))
-        shared_server().session = self._trial = self._caught = None
-        self._spy.runs, self._notes = [], []
+    def _judge(self) -> None:
+        live, self._live = self._live, None
+        assert live is not None
+        live.allow += self._allow
+        if self._target.caught:
+            live.allow.append("terminate.crashed")  # the test expected that exception
+        self.runs.append(live.verdict(self._target.finish()))
 
     def _finish(self, error: BaseException | None, *, absorb: bool = False) -> BaseException | None:
         """Judge the app. Gives what the test must raise, if anything."""
-        ending = self._outcome(error)
+        self._target.raised(error)
         ours = isinstance(error, UsageError)
         if ours or not (error is None or isinstance(error, Exception | SystemExit | Stopped)):
             return error  # a skip, Ctrl-C, or pytest.fail()
-        if self._trial is None:
+        if self._live is None:
             return error or UsageError(
                 "the drill played nothing: call drill.play() or drill.cassette()"
             )
-        self._judge(ending)
+        self._judge()
         errors = {f.check for run in self.runs for f in run.findings if f.severity == "error"}
         failure = _failure(self.runs)
         if error is not None and not isinstance(error, Stopped):
@@ -352,9 +287,9 @@ class Drill:
         return failure
 
     def _close(self) -> None:
-        if self._watchdog:
-            self._watchdog.close()
-        with self._stack:
+        _active.remove(self)
+        with closing(self._target):
+            self._target.disarm()
             while self._recordings:
                 if journal := self._recordings.pop().close(ended_well=self._ended_well):
                     print(

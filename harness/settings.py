@@ -11,9 +11,11 @@ from fnmatch import fnmatchcase
 from pathlib import Path, PureWindowsPath
 from typing import Any
 
-from tooldrill.mockserver.errors import FileError, UsageError, nearest
+from tooldrill.mockserver.dialects import RULES
+from tooldrill.mockserver.support.errors import FileError, UsageError, nearest
 
-from .findings import FAMILIES, Finding
+from .judge.findings import FAMILIES, Finding
+from .judge.verdict import all_checks
 
 _LONGEST_TIMEOUT = 7 * 24 * 3600
 
@@ -128,23 +130,20 @@ def _strings(value: Any) -> tuple[str, ...]:
 
 def _allow(value: Any) -> tuple[str, ...]:
     entries = _strings(value)
+    checks = all_checks() if entries else {}
     for entry in entries:
-        from .checks import CHECKS
-
         check, at, run = entry.partition("@")
         if at and not (check and run):
             raise ValueError(f"{entry!r} must be CHECK@DRILL, or *@DRILL for every check")
-        if check not in FAMILIES and not any(_names_check(check, known) for known in CHECKS):
-            close = [known for known in CHECKS if known.partition(".")[2] == check]
-            close += difflib.get_close_matches(check, [*CHECKS, *FAMILIES], n=1)
+        if check not in FAMILIES and not any(_names_check(check, known) for known in checks):
+            close = [known for known in checks if known.partition(".")[2] == check]
+            close += difflib.get_close_matches(check, [*checks, *FAMILIES], n=1)
             advice = f"Did you mean {close[0]!r}?" if close else "`tooldrill checks` lists them."
             raise ValueError(f"there is no check or family {check!r}. {advice}")
     return entries
 
 
 def _rules(value: Any) -> tuple[str, ...]:
-    from tooldrill.mockserver.rules import RULES
-
     names = _strings(value)
     for name in names:
         if name not in RULES:

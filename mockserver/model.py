@@ -2,12 +2,47 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import AsyncIterator, Sequence
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
-DialectName = Literal["tools", "functions", "responses", "react"]
+from .support import ids
+
 Flaw = Literal["syntax", "schema", "unknown_tool"]
+_OWN_ERROR = "tooldrill_error"
+
+
+# All the call ids of one process share it, so that one from an earlier drill is known as such.
+_ID_TAG = ids.hexadecimal(6)
+
+
+@dataclass(frozen=True, slots=True)
+class CallIds:
+    """What a provider's call ids look like."""
+
+    prefix: str
+    length: int  # of what follows the prefix
+
+    def new(self) -> str:
+        return f"{self.prefix}{_ID_TAG}{ids.letters(self.length - len(_ID_TAG))}"
+
+    def made_here(self, call_id: str) -> bool:
+        whole = len(call_id) == len(self.prefix) + self.length
+        return whole and call_id.startswith(self.prefix + _ID_TAG)
+
+    def quoted_in(self, text: str) -> list[str]:
+        return re.findall(f"{re.escape(self.prefix)}[A-Za-z0-9]{{{self.length}}}", text)
+
+
+@dataclass(frozen=True, slots=True)
+class Form:
+    """How a request carries its calls. Neutral code goes by these traits, never by the name."""
+
+    name: str  # as reports give it
+    title: str  # as a sentence has it
+    call_ids: CallIds | None = None
+    in_text: bool = False  # calls and results are lines of a message, and arguments free text
 
 
 @dataclass(slots=True)
@@ -48,7 +83,8 @@ class Tool:
 class Request:
     """A request to the model, with any stored history put back in."""
 
-    dialect: DialectName
+    dialect: str  # the name of the one that parsed it
+    form: Form
     body: dict[str, Any]
     model: str = ""
     messages: list[Message] = field(default_factory=list)
@@ -57,10 +93,15 @@ class Request:
     chosen: str = ""  # the tool that a named choice forces
     parallel: bool = True  # false for legacy functions and ReAct too
     stream: bool = False
-    api: Literal["chat", "responses"] = "chat"
+    prefilled: bool = False  # its last message ends with the first words of the reply
+    stops: Sequence[str] = ()  # the words at which the model must stop
     output_schema: dict[str, Any] | None = None  # {} asks for any JSON object
     tools_known: bool = True  # false where a prompt or a stored object holds the list
     history_known: bool = True  # false where it leans on stored state that we never saw
+
+    @property
+    def invites_calls(self) -> bool:
+        return bool(self.tools) or self.form.in_text
 
 
 @dataclass(slots=True)
@@ -69,28 +110,32 @@ class Reply:
 
     text: str | None = None
     calls: Sequence[Call] = ()
-    finish: str | None = None  # in chat's words; None is whatever the real API would say
+    finish: str | None = None  # "stop", "length", "content_filter"; None for the usual one
     refusal: str | None = None
     reasoning: bool = False  # send a reasoning item first, whatever the model's name
-    text_last: bool = False  # on the Responses API, the text follows the calls
+    text_last: bool = False  # the text follows the calls
     complete: bool = True  # false for a stream that broke off
     cuts: Sequence[int] = ()  # the lengths of a stream's fragments, used in rotation
 
 
 @dataclass(slots=True)
 class ApiError:
-    """An error reply, in the real API's envelope."""
+    """An error reply. Its dialect puts it in the real API's envelope."""
 
     message: str
     param: str | None = None
     code: str | None = None
     status: int = 400
-    type: str = "invalid_request_error"
+    type: str = ""  # empty for the provider's usual one
 
+    @classmethod
+    def own(cls, message: str, code: str) -> ApiError:
+        """tooldrill itself cannot answer. No client retries a 400."""
+        return cls(f"tooldrill: {message}", code=code, type=_OWN_ERROR)
 
-def own_error(message: str, code: str) -> ApiError:
-    """tooldrill itself cannot answer. No client retries a 400."""
-    return ApiError(f"tooldrill: {message}", code=code, type="tooldrill_error")
+    @property
+    def is_ours(self) -> bool:
+        return self.type == _OWN_ERROR
 
 
 @dataclass(slots=True)
@@ -113,3 +158,9 @@ class Wire:
     chunks: Sequence[bytes] | AsyncIterator[bytes]
     paced: bool = False  # each chunk must reach the app in a read of its own
     abort: bool = False  # drop the connection after the last chunk
+
+    @property
+    def frames(self) -> list[bytes]:
+        """The chunks of a reply of our own."""
+        assert isinstance(self.chunks, Sequence)
+        return list(self.chunks)

@@ -1,93 +1,74 @@
-"""One run's traffic: takes HTTP requests to a source, and keeps the transcript."""
+"""One run's traffic: takes each request to the source, and keeps the transcript."""
 
 from __future__ import annotations
 
 import json
 import threading
 import traceback
-from collections import Counter
 from collections.abc import AsyncIterator, Awaitable, Callable, Collection, Sequence
 
-from . import dialects, limits, rules, values
-from .faults import flaw_of
-from .model import ApiError, Incoming, Reply, Request, Wire, own_error
-from .player import Player
-from .tracker import Tracker
-from .transcript import Conversation, Exchange, Note, Relay
-from .turn import ID_PREFIX, Turn
-
-_NOT_JSON = (
-    "We could not parse the JSON body of your request. (HINT: This likely means you aren't using "
-    "your HTTP library correctly. The OpenAI API expects a JSON payload, but what was sent was not "
-    "valid JSON. If you have trouble figuring out how to fix this, please contact us through our "
-    "help center at help.openai.com.)"
-)
+from . import dialects, facts
+from .conversations.cap import RequestCap
+from .conversations.linker import Linker
+from .conversations.text_calls import with_text_calls
+from .dialects.rules import Context, Memory
+from .facts import Fact
+from .faults.syntax import flaw_of
+from .model import Incoming, Reply, Request, Wire
+from .sources.base import Answer, Ask, Source
+from .support import limits, redact, values
+from .transcript import UNLINKED, Conversation, Exchange
 
 # Waits for that many seconds, or until the app hangs up; says whether it did.
 Pause = Callable[[float], Awaitable[bool]]
+_SECRETS = 100
 
 
 class Session:
-    """With no cap on requests it serves all comers, and guesses at no conversation."""
-
     def __init__(
-        self,
-        source: Player | Relay | None,
-        *,
-        max_requests: int | None = 100,
-        rules_off: Collection[str] = (),
+        self, source: Source, cap: RequestCap | None = None, rules_off: Collection[str] = ()
     ) -> None:
         self.source = source
         self.exchanges: list[Exchange] = []
-        self.notes: list[Note] = []
+        self.secrets: dict[str, None] = {}  # the credentials that were seen
         self.count = 0
         self.lock = threading.RLock()  # hold it to read the transcript while requests may come
         self.stop = threading.Event()  # set when the app must be ended
         self.busy = 0  # requests that are being answered
         # Sees each request first, and may give a reason to refuse it.
-        self.on_request: Callable[[Incoming, Exchange], Note | None] | None = None
-        self.max_requests = max_requests
-        scripted = isinstance(source, Player)
-        self._tracker = Tracker(guess=scripted and max_requests is not None)
-        self._store = dialects.Store(foreign=not scripted)
-        self._context = rules.Context(self._store, off=rules_off)
+        self.on_request: Callable[[Incoming, Exchange], Fact | None] | None = None
+        self._cap, self._linker = cap, Linker()
+        self._context = Context(Memory(partial=source.relays), off=rules_off)
         self._streams: dict[Exchange, tuple[int, list[bytes]]] = {}
-        self._openings: Counter[int] = Counter()
-        self._unfinished: Counter[int] = Counter()
 
     @property
     def conversations(self) -> list[Conversation]:
-        return self._tracker.conversations
+        return self._linker.conversations
 
     async def respond(self, incoming: Incoming, pause: Pause | None = None) -> Wire:
-        source, turn = self.source, None
-        with self.lock:
-            exchange = self._open(incoming)
-            try:
-                if early := self._receive(incoming, exchange):
-                    return early
-                if isinstance(source, Player):
-                    turn = self._play(source, exchange)
-            except Exception as error:
-                return self._fail(exchange, error)
-        if turn is not None:
-            if turn.delay and pause and await pause(turn.delay):
-                with self.lock:
-                    exchange.lost, exchange.place = True, turn.start
-                    self._tracker.index(exchange)
-            return turn.wire
-        assert source is not None and not isinstance(source, Player)
+        ask = Ask(incoming, self._context, dialects.claiming(incoming))
+        exchange = self._open(incoming)
         try:
-            return self._relay(exchange, await source.answer(incoming, exchange))
+            with self.lock:
+                refusal = self._receive(ask, exchange)
+            answer = refusal or await self.source.answer(ask)
+            with self.lock:
+                self._keep(answer, exchange, joins=not (refusal or answer.side))
         except Exception as error:
-            return self._fail(exchange, error)
+            with self.lock:
+                answer = ask.refuse(_failure(error))
+                self._keep(answer, exchange, joins=False)
+        if answer.delay and pause and await pause(answer.delay):
+            with self.lock:
+                exchange.lost, exchange.place = True, answer.place_if_lost
+                self._linker.index(exchange)
+        return answer.wire
 
-    def observe(self, incoming: Incoming, status: int, body: bytes) -> Exchange:
+    def observe(self, incoming: Incoming, status: int, body: bytes) -> None:
         """Add an exchange that took place elsewhere."""
         exchange = self._open(incoming)
-        self._receive(incoming, exchange)
-        self._read(exchange, status, body)
-        return exchange
+        answer = self._receive(Ask(incoming, self._context, dialects.claiming(incoming)), exchange)
+        self._keep(answer or Answer(Wire(status, {}, [body])), exchange, joins=False)
 
     def settle(self) -> None:
         """Read the streams that are under way: an app may act on one before it has closed."""
@@ -98,109 +79,101 @@ class Session:
         """Drop part of the transcript, once it has been judged."""
         gone, over = set(exchanges), set(conversations)
         self.exchanges = [exchange for exchange in self.exchanges if exchange not in gone]
-        for exchange in self.exchanges:
-            if exchange.follows in gone or exchange.repeats in gone:
-                exchange.follows = exchange.repeats = None
-                exchange.results = []
-        self._tracker.rebuild([c for c in self.conversations if c not in over])
-        for conversation in conversations:
-            conversation.exchanges.clear()  # a cycle, which would wait for the garbage collector
-        if isinstance(self.source, Player):
-            self.source.attempts.clear()
+        self._linker.keep_only([c for c in self.conversations if c not in over])
+        for exchange in exchanges:  # emptied, since a later link may still name it
+            exchange.raw, exchange.request, exchange.reply = b"", None, None
+            exchange.link, exchange.conversation = UNLINKED, None
+        self.source.forget()
 
     def _open(self, incoming: Incoming) -> Exchange:
-        self.count += 1
-        exchange = Exchange(self.count, incoming.method, incoming.path, incoming.body)
-        self.exchanges.append(exchange)
+        with self.lock:
+            self.count += 1
+            exchange = Exchange(self.count, incoming.method, incoming.path, incoming.body)
+            self.exchanges.append(exchange)
+            if len(self.secrets) < _SECRETS:
+                self.secrets.update(
+                    dict.fromkeys(redact.credentials(incoming.headers, incoming.query))
+                )
         return exchange
 
-    def _receive(self, incoming: Incoming, exchange: Exchange) -> Wire | None:
-        """Parse and place a request. Gives the answer where no source is needed for it."""
-        source = self.source
-        player = source if isinstance(source, Player) else None
-        if self.on_request and (objection := self.on_request(incoming, exchange)):
-            return _refuse(exchange, objection.kind, objection.message)
-        if len(incoming.body) > limits.BODY_BYTES:
+    def _receive(self, ask: Ask, exchange: Exchange) -> Answer | None:
+        """Parse and place a request. Gives the refusal of one that no source may have."""
+        if self.on_request and (objection := self.on_request(ask.incoming, exchange)):
+            return ask.refuse(objection)
+        if len(ask.incoming.body) > limits.BODY_BYTES:
             exchange.raw = b""
             message = f"The request's body is over the limit of {limits.BODY_BYTES >> 20} MiB."
-            return _refuse(exchange, "too_large", message)
-        if incoming.method != "POST" or dialects.api_of(incoming.path) is None:
-            return _other_endpoint(exchange) if player else None
+            return ask.refuse(facts.TooLarge(message))
+        self.settle()
+        self._parse(ask)
+        if (request := ask.request) is None:
+            return None
+        exchange.request = request
+        if not self.source.relays and self._is_late(request):
+            return ask.refuse(
+                facts.Late("This request answers a call from an earlier test or run.")
+            )
+        ask.link = exchange.link = link = self._linker.link(request)
+        if link.refutes:
+            link.refutes.facts.append(
+                facts.Refuted(f"Request {exchange.number} is the real sequel.")
+            )
+        if self._cap and (runaway := self._cap.passed_by(link)):
+            self.stop.set()
+            answer = ask.refuse(runaway)
+            answer.place = exchange.place = (
+                link.conversation.exchanges[-1].place if link.conversation else None
+            )
+            self._linker.join(exchange)
+            return answer
+        if self.source.relays:  # it joins now, since its answer may be long in coming
+            exchange.violations = dialects.check(request, self._context)
+            self._linker.join(exchange)
+        return None
+
+    def _parse(self, ask: Ask) -> None:
+        if ask.dialect is None:
+            return
         try:
-            body = values.loads(incoming.body)
+            body = values.loads(ask.incoming.body)
         except (json.JSONDecodeError, UnicodeDecodeError):
             body = None
         except ValueError:
-            message = f"A number in the request has over {limits.DIGITS:,} digits."
-            return _refuse(exchange, "too_large", message) if player else None
-        if not isinstance(body, dict):
-            if player is None:
-                return None
-            exchange.notes.append(Note("not_json", "The request's body is not a JSON object."))
-            exchange.error = ApiError(_NOT_JSON)
-            return dialects.render_error(exchange.error)
-        self.settle()
-        react = player is not None and player.react
-        request = exchange.request = dialects.parse(
-            incoming.path, body, self._store, as_react=react
-        )
-        if player and self._is_late(request):
-            message = "This request answers a call from an earlier test or run."
-            exchange.notes.clear()  # any suspicion of this is now a certainty
-            return _refuse(exchange, "late", message)
-        self._tracker.locate(exchange, request)
-        if message := self._runs_away(exchange):
-            self.stop.set()
-            if exchange.conversation:
-                exchange.place = exchange.conversation.exchanges[-1].place
-            self._tracker.add(exchange)
-            return _refuse(exchange, "runaway", message)
-        if player is None:
-            exchange.violations = rules.check(request, self._context)
-            self._tracker.add(exchange)
-        return None
+            ask.unreadable = facts.TooLarge(
+                f"A number in the request has over {limits.DIGITS:,} digits."
+            )
+            return
+        if isinstance(body, dict):
+            request = ask.dialect.parse(ask.incoming, body, self._context.memory)
+            ask.request = with_text_calls(request, expected=self.source.expects_react)
+        else:
+            ask.unreadable = facts.NotJson("The request's body is not a JSON object.")
 
     def _is_late(self, request: Request) -> bool:
-        call_id = request.messages[-1].call_id if request.messages else ""
-        return call_id.startswith(ID_PREFIX) and (
-            len(call_id) == len(ID_PREFIX) + 18 and not self._tracker.knows(call_id)
+        ids, call_id = (
+            request.form.call_ids,
+            request.messages[-1].call_id if request.messages else "",
         )
+        return bool(ids and ids.made_here(call_id)) and not self._linker.knows(call_id)
 
-    def _runs_away(self, exchange: Exchange) -> str:
-        limit, key = self.max_requests, exchange.fingerprint
-        if limit is None or self.source is None:
-            return ""
-        if exchange.conversation is not None:
-            over = len(exchange.conversation.exchanges) >= limit
-            return f"The app was still asking after {limit} requests." if over else ""
-        # A loop that keeps no history opens a new conversation each time round. So do many
-        # users at once, which is why these bounds are wider.
-        self._openings[key] += 1
-        self._unfinished[key] += isinstance(self.source, Player)
-        if self._unfinished[key] > 5 * limit or self._openings[key] > 100 * limit:
-            return f"The app sent the same opening request {self._openings[key]} times."
-        return ""
-
-    def _play(self, player: Player, exchange: Exchange) -> Turn:
-        assert exchange.request is not None
-        turn = player.answer(exchange, exchange.request, self._context)
-        exchange.request.body = {}  # the judge has no use for it, and it is most of the memory
-        if turn.side:
-            if self.max_requests and not exchange.conversation and not exchange.error:
-                self._unfinished[exchange.fingerprint] -= 1
-            exchange.conversation = None
-        else:
-            self._tracker.add(exchange)
-            if self.max_requests and exchange.conversation and exchange.conversation.finished:
-                self._unfinished[exchange.conversation.exchanges[0].fingerprint] -= 1
-        return turn
-
-    def _relay(self, exchange: Exchange, wire: Wire) -> Wire:
-        if isinstance(wire.chunks, Sequence):
+    def _keep(self, answer: Answer, exchange: Exchange, *, joins: bool) -> None:
+        exchange.reply, exchange.error, exchange.fault = answer.reply, answer.error, answer.fault
+        exchange.violations = answer.violations or exchange.violations
+        exchange.refused, exchange.place = answer.refused, answer.place
+        exchange.facts += answer.facts
+        if exchange.request is None:
+            return
+        if joins and exchange.conversation is None:
+            self._linker.join(exchange)
+        if self._cap:
+            self._cap.answered(exchange)
+        wire = answer.wire
+        if answer.reply or answer.error:
+            exchange.request.body = {}  # the judge has no use for it, and it is most of the memory
+        elif isinstance(wire.chunks, Sequence):
             self._read(exchange, wire.status, b"".join(wire.chunks))
         else:
             wire.chunks = self._tap(exchange, wire.status, wire.chunks)
-        return wire
 
     async def _tap(
         self, exchange: Exchange, status: int, chunks: AsyncIterator[bytes]
@@ -223,33 +196,19 @@ class Session:
         if exchange.request is None or (exchange.reply and exchange.reply.complete):
             return
         with self.lock:
-            answer = dialects.read(exchange.request, status, body, self._store)
+            answer = dialects.read(exchange.request, status, body, self._context.memory)
             if isinstance(answer, Reply):
                 exchange.reply = answer
                 for call in answer.calls if answer.complete else ():
                     call.flaw = flaw_of(call, exchange.request)
             else:
                 exchange.error = answer
-            self._tracker.index(exchange)
-
-    def _fail(self, exchange: Exchange, error: Exception) -> Wire:
-        if exchange.conversation and exchange not in exchange.conversation.exchanges[-1:]:
-            exchange.conversation = None
-        if isinstance(error, RecursionError):
-            exchange.request = None
-            message = f"The request nests too deeply: keep it within {limits.DEPTH} levels."
-            return _refuse(exchange, "too_large", message)
-        return _refuse(exchange, "internal", "".join(traceback.format_exception(error)))
+            self._linker.index(exchange)
 
 
-def _refuse(exchange: Exchange, kind: str, message: str) -> Wire:
-    exchange.notes.append(Note(kind, message))
-    exchange.error = own_error(message, kind)
-    return dialects.render_error(exchange.error)
-
-
-def _other_endpoint(exchange: Exchange) -> Wire:
-    if exchange.method == "GET" and (wire := dialects.render_models(exchange.path)):
-        return wire
-    message = f"{exchange.method} {exchange.path} is not an endpoint that a scenario can answer."
-    return _refuse(exchange, "unserved", message)
+def _failure(error: Exception) -> Fact:
+    if isinstance(error, RecursionError):
+        return facts.TooLarge(
+            f"The request nests too deeply: keep it within {limits.DEPTH} levels."
+        )
+    return facts.Internal("".join(traceback.format_exception(error)))

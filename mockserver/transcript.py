@@ -1,25 +1,16 @@
-"""The record of what passed between the app and the model. The judge reads only this."""
+"""The record of what passed between the app and the model. Only the session writes it."""
 
 from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Literal, Protocol
+from typing import Literal
 
-from .model import ApiError, Call, Incoming, Message, Reply, Request, Wire
-
-if TYPE_CHECKING:
-    from .faults import Fault
-    from .rules import Violation
-    from .scenario import Place
-
-
-@dataclass(slots=True)
-class Note:
-    """Something that a source saw and that only it could know."""
-
-    kind: str
-    message: str
+from .dialects.rules import Violation
+from .facts import Fact
+from .faults.fault import Fault
+from .model import ApiError, Call, Message, Reply, Request
+from .scenario.script import Place
 
 
 @dataclass(slots=True)
@@ -32,6 +23,24 @@ class Result:
     echo: Call | None = None  # the call as the app's history has it
 
 
+@dataclass(frozen=True, slots=True)
+class Link:
+    """A request's place in a conversation. It is decided once, before the request is answered."""
+
+    basis: Literal["opening", "id", "echo", "guess"] = "opening"
+    heuristic: str = ""  # the name of the one that had a part in it
+    fingerprint: int = 0  # of the history, less the system prompt's wording
+    added: Sequence[Message] = ()  # since the request of `follows`
+    conversation: Conversation | None = None  # that it goes on; None where it opens one
+    follows: Exchange | None = None  # whose reply it goes on from
+    repeats: Exchange | None = None  # the earlier try of the same request
+    results: Sequence[Result] = ()  # for the calls of `follows`
+    refutes: Exchange | None = None  # an earlier request, wrongly guessed to have this place
+
+
+UNLINKED = Link()
+
+
 @dataclass(slots=True, eq=False)
 class Exchange:
     """One HTTP request and its answer."""
@@ -41,18 +50,14 @@ class Exchange:
     path: str
     raw: bytes  # the request's body
     request: Request | None = None  # None for other endpoints and unreadable bodies
+    link: Link = UNLINKED
+    conversation: Conversation | None = None  # None for a side request
     reply: Reply | None = None
     error: ApiError | None = None
-    violations: list[Violation] = field(default_factory=list)
+    violations: Sequence[Violation] = ()
     refused: bool = False  # `error` is the first refusing violation's
     fault: Fault | None = None  # the fault that struck this answer
-    notes: list[Note] = field(default_factory=list)
-    conversation: Conversation | None = None  # None for a side request
-    follows: Exchange | None = None  # whose reply this request goes on from
-    repeats: Exchange | None = None  # the earlier try of the same request
-    fingerprint: int = 0  # of the history, less the system prompt's wording
-    added: list[Message] = field(default_factory=list)  # since the request of `follows`
-    results: list[Result] = field(default_factory=list)  # for the calls of `follows`
+    facts: list[Fact] = field(default_factory=list)
     lost: bool = False  # the app gave up waiting, and never saw the reply
     place: Place | None = None  # where the script stands after this exchange
 
@@ -77,15 +82,15 @@ class Exchange:
             or (self.fault is not None and self.fault.effect not in ("harmless", "endless"))
         )
 
-    def noted(self, *kinds: str) -> bool:
-        return any(note.kind in kinds for note in self.notes)
+    def has(self, *kinds: type[Fact]) -> bool:
+        return any(isinstance(fact, kinds) for fact in self.facts)
 
 
 @dataclass(slots=True, eq=False)
 class Conversation:
-    """The exchanges that go on from one opening request, in order."""
+    """The exchanges that go on from one opening request, in order. It only grows."""
 
-    number: int  # from 1
+    number: int  # from 1. A branch that takes over from a wrong guess has the same one
     exchanges: list[Exchange] = field(default_factory=list)
 
     @property
@@ -94,10 +99,7 @@ class Conversation:
         place = self.exchanges[-1].place
         return place is not None and place.next is None
 
-
-class Relay(Protocol):
-    """A source that answers in another server's bytes: a cassette, or a live upstream."""
-
-    async def answer(self, incoming: Incoming, exchange: Exchange) -> Wire:
-        """Answer any request. What goes wrong is added to `exchange.notes`, never raised."""
-        ...
+    @property
+    def rounds(self) -> int:
+        """How many replies with calls the app has answered."""
+        return len({e.link.follows for e in self.exchanges if e.link.results and not e.refused})

@@ -7,11 +7,11 @@ from dataclasses import replace
 
 import hypothesis
 
-from tooldrill.mockserver.faults import FAULTS
+from tooldrill.mockserver.dialects import FAULTS
 from tooldrill.mockserver.scenario import Scenario, Step
 
-from ..strategies import conversations_with
-from .improviser import Profile
+from .profile import Profile
+from .strategies import conversations_with
 
 _ROUNDS = 6
 

@@ -10,9 +10,10 @@ import sys
 from collections.abc import Sequence
 from importlib import import_module
 
-from tooldrill.mockserver.errors import UsageError
+from tooldrill.mockserver.support.errors import UsageError
 
 from .parser import parse
+from .stderr import complain
 
 
 def main(argv: Sequence[str] | None = None) -> int:
@@ -39,9 +40,3 @@ def main(argv: Sequence[str] | None = None) -> int:
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         return 1
     return code
-
-
-def complain(message: str) -> None:
-    from ..reports.lines import visible
-
-    print("tooldrill:", "\n".join(map(visible, message.split("\n"))), file=sys.stderr)

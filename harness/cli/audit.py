@@ -4,22 +4,27 @@ from __future__ import annotations
 
 import random
 from argparse import Namespace
+from functools import partial
 from pathlib import Path
 
+from tooldrill.harness.audit import drills
+from tooldrill.harness.audit.calls import CallMaker, Choice
+from tooldrill.harness.audit.drills import AuditDrill
+from tooldrill.harness.audit.driver import Audit
+from tooldrill.harness.audit.examples import read_examples
+from tooldrill.harness.judge.verdict import Run
+from tooldrill.harness.reports.terminal import Terminal
+from tooldrill.harness.run import LiveRun
 from tooldrill.mockserver import scenario
-from tooldrill.mockserver.errors import UsageError
 from tooldrill.mockserver.faults import CannotApply
-from tooldrill.mockserver.player import Player
 from tooldrill.mockserver.scenario import Scenario
+from tooldrill.mockserver.sources.base import Source
+from tooldrill.mockserver.sources.script.player import Player
+from tooldrill.mockserver.support.errors import UsageError
 
-from ..audit import drills
-from ..audit.improviser import Improviser, Profile
-from ..audit.kit import Choice, Kit, read_examples
-from ..findings import Run
-from ..reports.terminal import Terminal
-from ..trial import Trial
-from . import complain, inputs
+from . import inputs
 from .runner import Runner, data_of, finish
+from .stderr import complain
 
 _PROMPT = "Hello. Please help me with this."
 _HOW = "with --tool NAME or --all-tools"
@@ -28,10 +33,11 @@ _HOW = "with --tool NAME or --all-tools"
 class _Auditor:
     def __init__(self, options: Namespace) -> None:
         self.options, self.settings = options, inputs.settings_of(options)
-        self.runner = Runner(options, self.settings)
+        self.runner = Runner(options)
         examples, prompt = read_examples(options.source) if options.source else ((), None)
         choice = Choice(options.tool, options.all_tools, examples)
-        self.profile = Profile(choice, options.prompt or prompt or _PROMPT)
+        self.audit = Audit(choice, _HOW, options.prompt or prompt or _PROMPT)
+        self.profile = self.audit.profile
 
     def command(self, *flags: str) -> list[str]:
         options = self.options
@@ -43,41 +49,32 @@ class _Auditor:
         kept = [*chosen, *inputs.judging_flags(options), *flags]
         return ["tooldrill", options.name, *kept, "--", *options.command]
 
-    def play(self, name: str, source: Player, command: list[str]) -> Run:
-        trial, prompt = Trial(name, source, self.settings, command), self.profile.prompt
-        return self.runner.run(trial, prompt, f"{prompt}\n")
+    def play(self, name: str, source: Source, command: list[str]) -> Run:
+        prompt = self.profile.prompt or ""
+        return LiveRun(name, source, self.settings, command).play(
+            self.runner.target, prompt, f"{prompt}\n"
+        )
 
     def learn(self) -> Run | None:
-        """Find out the app's tools, calling none. Gives the run if it failed before any."""
-        run = self.play("first_request", Improviser(self.profile, None), self.command())
+        """Gives the first run if it failed. Names the chosen tools that cannot be called."""
+        if failed := self.audit.learn(partial(self.play, command=self.command())):
+            return failed
         request = self.profile.request
-        if request is None and run.exchanges and not any(e.error for e in run.exchanges):
-            raise UsageError(
-                "the app offered no tools, so there is nothing to audit. Try --prompt."
-            )
-        refused = any(exchange.refused for exchange in run.exchanges)
-        if request is None or (refused and not run.ok):  # every drill would end the same way
-            return run
-        offered = [*request.tools, *(() if request.tools_known else self.profile.choice.tools)]
-        if problem := self.profile.choice.problem(offered, _HOW):
-            raise UsageError(problem)
-        kit = Kit(request, self.profile.choice)
+        assert request is not None
+        maker = CallMaker(request, self.profile.choice)
         try:
-            kit.opening()
-            kit.call()
+            maker.opening()
+            maker.call()
         except CannotApply as reason:
             raise UsageError(str(reason)) from None
-        for reason_text in kit.unusable.values():
+        for reason_text in maker.unusable.values():
             complain(reason_text)
         return None
 
-    def drill(self, exercise: drills.Exercise) -> Run:
-        if reason := self.profile.why_not(exercise):
-            return Run(exercise.name, skipped=reason, family=exercise.family)
-        source = Improviser(self.profile, exercise)
-        run = self.play(exercise.name, source, self.command("--drill", exercise.name))
-        source.conclude(run)
-        return run
+    def drill(self, drill: AuditDrill) -> Run:
+        return self.audit.play(
+            drill, partial(self.play, command=self.command("--drill", drill.name))
+        )
 
     def report(self, run: Run) -> int:
         data = data_of(run, self.options)
@@ -94,26 +91,26 @@ def audit(options: Namespace) -> int:
         return auditor.report(failed)
     runs = {}
     with terminal.progress(len(chosen), "Auditing") as advance:
-        cap = drills.DRILLS[drills.CAP_DRILL]
+        cap = drills.all_drills()[drills.CAP_DRILL]
         if cap in chosen or any(each.family == "chain" for each in chosen):
             runs[cap.name] = data_of(auditor.drill(cap), options)  # first: others stay within it
             advance(cap.name)
         for run in auditor.runner.each(auditor.drill, [e for e in chosen if e.name not in runs]):
             runs[run.name] = data_of(run, options)
             advance(run.name)
-    ordered = [runs[exercise.name] for exercise in chosen]
+    ordered = [runs[drill.name] for drill in chosen]
     terminal.scorecard(ordered)
-    for exercise in chosen if options.save and auditor.profile.request else ():
-        if not auditor.profile.why_not(exercise):
+    for drill in chosen if options.save and auditor.profile.request else ():
+        if not auditor.profile.why_not(drill):
             assert auditor.profile.request is not None
             path = Path(options.save)
-            path = path if path.suffix in (".yaml", ".yml") else path / f"{exercise.name}.yaml"
-            _save(auditor.profile.scenario(exercise, auditor.profile.request), path)
+            path = path if path.suffix in (".yaml", ".yml") else path / f"{drill.name}.yaml"
+            _save(auditor.profile.scenario(drill, auditor.profile.request), path)
     return finish(ordered, options)
 
 
 def fuzz(options: Namespace) -> int:
-    from ..audit.fuzz import generate, shrink
+    from tooldrill.harness.audit.fuzz import generate, shrink
 
     auditor, terminal = _Auditor(options), Terminal()
     if failed := auditor.learn():
@@ -121,13 +118,12 @@ def fuzz(options: Namespace) -> int:
     seed = random.randrange(10**6) if options.seed is None else options.seed
     command = auditor.command(f"--seed={seed}", f"--examples={options.examples}")
     print(f"Seed {seed}", flush=True)
-    auditor.drill(drills.DRILLS[drills.CAP_DRILL])
+    auditor.drill(drills.all_drills()[drills.CAP_DRILL])
     scripts = generate(auditor.profile, seed, options.examples)
 
     def play(script: Scenario, name: str = "shrunk") -> Run:
-        player = Player([script])
-        player.may_call = [call.name for step in script.steps for call in step.calls]
-        return auditor.play(name, player, command)
+        called = [call.name for step in script.steps for call in step.calls]
+        return auditor.play(name, Player([script], may_call=called), command)
 
     runs, failing = [], None
     with terminal.progress(len(scripts), "Fuzzing") as advance:

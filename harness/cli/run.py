@@ -7,31 +7,31 @@ from argparse import Namespace
 from dataclasses import replace
 from pathlib import Path
 
-from tooldrill.mockserver import cassette
+from tooldrill.harness.files import convert, loading
+from tooldrill.harness.judge.evidence import Evidence, Outcome
+from tooldrill.harness.judge.verdict import Run, judge
+from tooldrill.harness.reports.data import Data
+from tooldrill.harness.reports.lines import plural
+from tooldrill.harness.reports.terminal import Terminal
+from tooldrill.harness.run import LiveRun, Recording, replayer
+from tooldrill.harness.settings import Settings
+from tooldrill.harness.targets import shell
 from tooldrill.mockserver.cassette import Cassette
-from tooldrill.mockserver.errors import FileError, UsageError
-from tooldrill.mockserver.player import Player
 from tooldrill.mockserver.scenario import Scenario
-from tooldrill.mockserver.turn import opening
+from tooldrill.mockserver.sources.script.player import Player
+from tooldrill.mockserver.support.errors import FileError, UsageError
 
-from .. import checks, shell
-from ..evidence import Evidence, Outcome
-from ..findings import Run
-from ..reports.data import Data
-from ..reports.lines import plural
-from ..reports.terminal import Terminal
-from ..settings import Settings
-from ..trial import Trial
-from . import complain, inputs
+from . import inputs
 from .runner import Runner, data_of, finish, stdin_of
+from .stderr import complain
 
 _RECORDING_SECONDS = 600
 
 
 def run(options: Namespace) -> int:
     settings = inputs.settings_of(options)
-    files = [inputs.load(path) for path in inputs.paths(options.files)]
-    runner, terminal = Runner(options, settings), Terminal()
+    files = [loading.load(path) for path in loading.paths(options.files)]
+    runner, terminal = Runner(options), Terminal()
 
     def play(file: Scenario | Cassette) -> Data:
         again = [
@@ -43,17 +43,17 @@ def run(options: Namespace) -> int:
             *options.command,
         ]
         if isinstance(file, Scenario):
-            trial = Trial(file.name, Player([file]), settings, again)
-            prompt = opening(file) if file.prompt is None else file.prompt
-            return data_of(runner.run(trial, prompt, stdin_of(file)), options)
-        scripts = cassette.scenarios(file)
+            live = LiveRun(file.name, Player([file]), settings, again)
+            prompt = file.opening if file.prompt is None else file.prompt
+            return data_of(live.play(runner.target, prompt, stdin_of(file)), options)
+        scripts = convert.scenarios(file)
         prompt = (scripts[0].prompt if scripts else file.prompt) or ""
         flags = [f"--prompt={prompt}"] if prompt else []
         record = ["tooldrill", "record", file.name, *flags, "--", *options.command]
-        trial = Trial.replaying(
-            file.name, [file], settings, again, rerecord=shell.printable(record)
+        live = LiveRun(
+            file.name, replayer([file], settings, shell.printable(record)), settings, again
         )
-        return data_of(runner.run(trial, prompt, "".join(map(stdin_of, scripts))), options)
+        return data_of(live.play(runner.target, prompt, "".join(map(stdin_of, scripts))), options)
 
     runs = []
     with terminal.progress(len(files), "Running") as advance:
@@ -75,14 +75,14 @@ def record(options: Namespace) -> int:
         raise FileError(str(path), "is not a cassette, so it is not replaced")
     if options.prompt is None and any(shell.PLACEHOLDER in part for part in options.command):
         raise UsageError(f"the command has {shell.PLACEHOLDER}, so give --prompt")
-    trial = Trial.recording(str(path), path, options.upstream, settings, prompt=options.prompt)
+    recording = Recording(str(path), path, options.upstream, settings, prompt=options.prompt)
     stdin = f"{options.prompt}\n" if options.prompt is not None else None
     keep = False
     try:
-        result = Runner(options, settings, attached=True).run(trial, options.prompt, stdin)
+        result = recording.play(Runner(options, attached=True).target, options.prompt or "", stdin)
         keep = _ended_well(result, options)
     finally:
-        if journal := trial.close(ended_well=keep):
+        if journal := recording.close(ended_well=keep):
             complain(f"{path} is unchanged. What was recorded is in {journal}")
     data, terminal = data_of(result, options), Terminal(sys.stderr)
     terminal.run(data)
@@ -104,11 +104,11 @@ def _is_cassette(path: Path) -> bool:
 
 def lint(options: Namespace) -> int:
     settings, terminal = inputs.settings_of(options), Terminal()
-    paths, runs, bad = list(inputs.paths(options.files)), [], 0
+    paths, runs, bad = list(loading.paths(options.files)), [], 0
     with terminal.progress(len(paths), "Checking") as advance:
         for path in paths:
             try:
-                runs.append(data_of(_linted(inputs.load(path), settings), options))
+                runs.append(data_of(_linted(loading.load(path), settings), options))
                 if runs[-1]["findings"]:
                     terminal.run(runs[-1])
             except UsageError as error:
@@ -124,9 +124,9 @@ def lint(options: Namespace) -> int:
 def _linted(file: Scenario | Cassette, settings: Settings) -> Run:
     if isinstance(file, Scenario):
         return Run(file.name)
-    session = cassette.transcript(file, settings.rules_off)
+    session = convert.transcript(file, settings.rules_off)
     evidence = Evidence(session.exchanges, session.conversations, Outcome("unknown"), "lint")
-    findings, allowed = settings.sort(checks.judge(evidence), file.name)
+    findings, allowed = settings.sort(judge(evidence), file.name)
     skipped = None if session.exchanges else "it holds no request to a model"
     command = ["tooldrill", "lint", file.name]
     return Run(

@@ -1,47 +1,27 @@
-"""Running the app's command against trials, and reporting the runs."""
+"""Running the app's command, and reporting the runs."""
 
 from __future__ import annotations
 
-import threading
 from argparse import Namespace
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from typing import TypeVar
 
+from tooldrill.harness import reports
+from tooldrill.harness.judge.verdict import Run
+from tooldrill.harness.reports.data import Data
+from tooldrill.harness.targets import command
+from tooldrill.mockserver.http.server import Server
 from tooldrill.mockserver.scenario import Scenario, fill, references
-from tooldrill.mockserver.server import Server
-
-from .. import environment, process, reports
-from ..findings import Run
-from ..reports.data import Data
-from ..settings import Settings
-from ..trial import Trial
 
 _Job = TypeVar("_Job")
 _Done = TypeVar("_Done")
 
 
 class Runner:
-    def __init__(self, options: Namespace, settings: Settings, *, attached: bool = False) -> None:
+    def __init__(self, options: Namespace, *, attached: bool = False) -> None:
         self._options = options
-        self._command = process.Command(
-            options.command, settings.timeout, options.gives_up_with, attached
-        )
-        self._local = threading.local()  # runs that go on at once each have a server
-
-    def run(self, trial: Trial, prompt: str | None, stdin: str | None) -> Run:
-        if not hasattr(self._local, "server"):
-            self._local.server = Server()
-        server: Server = self._local.server
-        server.session = trial.session
-        key, recording = environment.dummy_key(), trial.recorder is not None
-        variables = environment.variables(server.base_url, key, recording=recording)
-        try:
-            return trial.verdict(
-                self._command.run(variables, prompt or "", stdin, trial.session.stop)
-            )
-        finally:
-            server.session = None
+        self.target = command.Command(options.command, Server(), options.gives_up_with, attached)
 
     def each(self, work: Callable[[_Job], _Done], jobs: Iterable[_Job]) -> Iterator[_Done]:
         """The results, in order, with `--jobs` of them under way at once."""
@@ -52,7 +32,7 @@ class Runner:
             try:
                 yield from pool.map(work, jobs)
             except BaseException:
-                process.cancelled.set()
+                command.cancelled.set()
                 pool.shutdown(cancel_futures=True)
                 raise
 

@@ -8,11 +8,14 @@ from argparse import Namespace
 from importlib import metadata
 from pathlib import Path
 
-from tooldrill.mockserver import cassette, redact, scenario, values
-from tooldrill.mockserver.errors import FileError, UsageError
+from tooldrill.harness import settings
+from tooldrill.harness.files.convert import scenarios
+from tooldrill.mockserver import cassette, scenario
+from tooldrill.mockserver.support import redact, values
+from tooldrill.mockserver.support.errors import FileError, UsageError
 
-from .. import catalogues, settings
-from . import complain
+from . import catalogues
+from .stderr import complain
 
 
 def _write(text: str) -> int:
@@ -22,7 +25,7 @@ def _write(text: str) -> int:
 
 
 def convert(options: Namespace) -> int:
-    found = cassette.scenarios(cassette.load(options.cassette))
+    found = scenarios(cassette.load(options.cassette))
     number = options.conversation or 1
     if number > len(found):
         cause = f"has {len(found)} conversations in which a model answered, so no number {number}"

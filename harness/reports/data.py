@@ -7,11 +7,12 @@ from collections.abc import Callable
 from functools import cache
 from typing import TYPE_CHECKING, Any
 
+from tooldrill.harness.judge.verdict import Run
+
 if TYPE_CHECKING:
+    from tooldrill.harness.judge.findings import Finding
     from tooldrill.mockserver.model import Call
     from tooldrill.mockserver.transcript import Exchange
-
-    from ..findings import Finding, Run
 
 Data = dict[str, Any]
 _Clean = Callable[[str], str]
@@ -24,7 +25,7 @@ _RUN_CHARS = 1_000_000  # of a run's raw requests; those with a finding are kept
 
 def to_data(run: Run, *, raw: bool = True) -> Data:
     """Everything that reports say about a run. `raw=False` leaves out the request bodies."""
-    from tooldrill.mockserver.redact import Redactor
+    from tooldrill.mockserver.support.redact import Redactor
 
     redact = Redactor(run.secrets, run.redact).text
 
@@ -95,10 +96,10 @@ def _step(exchange: Exchange, clean: _Clean) -> Data:
         "request": exchange.number,
         "conversation": exchange.conversation and exchange.conversation.number,
         "endpoint": clean(f"{exchange.method} {exchange.path}"),
-        "dialect": request and request.dialect,
+        "dialect": request and request.form.name,
         "stream": bool(request and request.stream),
         "tools": [clean(name) for name in request.tools] if request else [],
-        "repeats": exchange.repeats and exchange.repeats.number,
+        "repeats": exchange.link.repeats and exchange.link.repeats.number,
         "sent": sent[-_MESSAGES:],
         "sent_cut": max(0, len(sent) - _MESSAGES),
         "reply": reply
@@ -121,12 +122,12 @@ def _call(call: Call, clean: _Clean) -> Data:
 
 def _sent(exchange: Exchange, clean: _Clean) -> list[Data]:
     """What is new in a request, less its echo of the reply before."""
-    follows = exchange.follows
+    follows = exchange.link.follows
     names = {call.id: call.name for call in follows.calls} if follows else {}
     said = (follows.reply.text or "").strip() if follows and follows.reply else None
     asked = {call.name for call in follows.calls} if follows else set()
     sent = []
-    for message in exchange.added:
+    for message in exchange.link.added:
         names.update((call.id, call.name) for call in message.calls)
         if message.role == "assistant" and (
             all(call.name in asked for call in message.calls)

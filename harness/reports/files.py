@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from json import dumps
 from pathlib import Path
 
-from tooldrill.mockserver.errors import UsageError
+from tooldrill.mockserver.support.errors import UsageError
 
 from .data import Data
 from .summary import document

@@ -12,7 +12,8 @@ import json
 from collections.abc import Sequence
 from importlib.resources import files
 
-from ..findings import FAMILIES
+from tooldrill.harness.judge.findings import FAMILIES
+
 from . import summary, text
 from .data import Data
 

@@ -5,7 +5,8 @@ from __future__ import annotations
 import re
 from collections.abc import Sequence
 
-from ..findings import FAMILIES
+from tooldrill.harness.judge.findings import FAMILIES
+
 from .data import Data
 
 STATUSES = ("passed", "failed", "warned", "skipped")

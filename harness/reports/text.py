@@ -5,7 +5,8 @@ from __future__ import annotations
 from collections import Counter
 from collections.abc import Iterator, Sequence
 
-from ..shell import printable
+from tooldrill.harness.targets.shell import printable
+
 from . import summary
 from .data import Data
 from .lines import Line, Span, brief, line, plain, plural

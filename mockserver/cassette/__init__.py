@@ -1,18 +1,8 @@
-"""Cassettes, in vcrpy's format. The recorder is imported apart, since it is slow to load."""
+"""Cassettes, in vcrpy's format. The journal is imported apart, since it is slow to load."""
 
-from .convert import scenarios, transcript
+from __future__ import annotations
+
+from .interactions import JOURNAL, Cassette
 from .reader import build, is_cassette, load, read
-from .replayer import Replayer
-from .tape import JOURNAL, Cassette
 
-__all__ = [
-    "JOURNAL",
-    "Cassette",
-    "Replayer",
-    "build",
-    "is_cassette",
-    "load",
-    "read",
-    "scenarios",
-    "transcript",
-]
+__all__ = ["JOURNAL", "Cassette", "build", "is_cassette", "load", "read"]

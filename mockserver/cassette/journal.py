@@ -12,9 +12,10 @@ from typing import Any, BinaryIO
 from vcr.request import Request
 from vcr.serialize import CASSETTE_FORMAT_VERSION, serialize
 
-from .. import yamlfile
-from ..errors import FileError
-from .tape import END, FORMAT, JOURNAL, Interaction
+from tooldrill.mockserver.support import yamlfile
+from tooldrill.mockserver.support.errors import FileError
+
+from .interactions import END, FORMAT, JOURNAL, Interaction
 
 
 class _OneEntry:

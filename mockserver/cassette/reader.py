@@ -6,11 +6,12 @@ import base64
 import zlib
 from typing import Any
 
-from .. import limits, values
-from ..errors import FileError
-from ..values import as_dict, as_list, as_str, dicts
-from ..yamlfile import Document, read_bytes
-from .tape import END, FORMAT, JOURNAL, Cassette, Interaction
+from tooldrill.mockserver.support import limits, values
+from tooldrill.mockserver.support.errors import FileError
+from tooldrill.mockserver.support.values import as_dict, as_list, as_str, dicts
+from tooldrill.mockserver.support.yamlfile import Document, read_bytes
+
+from .interactions import END, FORMAT, JOURNAL, Cassette, Interaction
 
 _LISTS = ("interactions", "http_interactions")
 

@@ -10,18 +10,20 @@ from dataclasses import replace
 from typing import Any
 from urllib.parse import parse_qsl, urlencode, urlsplit
 
-from .. import redact, values
-from ..dialects import frames
-from .tape import Interaction
+from tooldrill.mockserver import dialects
+from tooldrill.mockserver.support import redact, sse, values
 
-_HEADERS = ("content-type", "openai-version", "x-request-id", "retry-after", "retry-after-ms")
+from .interactions import Interaction
+
+_HEADERS = ("content-type", "x-request-id", "retry-after", "retry-after-ms")
 _DATA = re.compile(rb"(?<![^\r\n])data: ?(\{[^\r\n]*)")
 _Slot = tuple[Hashable, dict[str, Any], str]  # which text a fragment is part of, and where it is
 
 
 def scrubbed(interaction: Interaction, redactor: redact.Redactor) -> Interaction:
     def headers(given: dict[str, str]) -> dict[str, str]:
-        return {name: redactor.text(given[name]) for name in _HEADERS if name in given}
+        kept = [*_HEADERS, *(name for p in dialects.PROVIDERS for name in p.kept_headers)]
+        return {name: redactor.text(given[name]) for name in kept if name in given}
 
     url = urlsplit(interaction.uri)
     query = [(k, v) for k, v in parse_qsl(url.query, True) if not redact.is_credential(k)]
@@ -40,9 +42,9 @@ def scrubbed(interaction: Interaction, redactor: redact.Redactor) -> Interaction
 
 
 def _body(body: bytes, redactor: redact.Redactor) -> bytes:
-    if frames.is_stream(body):
+    if sse.is_stream(body):
         body = _stream(body, redactor)
-    elif data := frames.loaded(body):
+    elif data := values.loaded(body):
         (cleaned,) = _cleaned([data], redactor, changed=False)
         return values.encode(json.dumps(cleaned, ensure_ascii=False, indent=2) + "\n")
     return redactor.text(body.decode("utf-8", "surrogateescape")).encode("utf-8", "surrogateescape")
@@ -83,7 +85,7 @@ def _slots(value: Any, path: tuple[str, ...], inside: bool) -> Iterator[_Slot]:
 
 def _stream(body: bytes, redactor: redact.Redactor) -> bytes:
     lines = _DATA.findall(body)
-    events = list(map(frames.loaded, lines))
+    events = list(map(values.loaded, lines))
     texts: dict[Hashable, list[tuple[dict[str, Any], str]]] = defaultdict(list)
     for event in events:
         owner = str(event.get("type")), str(event.get("output_index"))
@@ -98,7 +100,7 @@ def _stream(body: bytes, redactor: redact.Redactor) -> bytes:
 
     def line(found: re.Match[bytes]) -> bytes:
         event = next(cleaned)
-        same = event == frames.loaded(found[1])
+        same = event == values.loaded(found[1])
         return found[0] if same else b"data: " + values.encode(values.dumps(event))
 
     return _DATA.sub(line, body)

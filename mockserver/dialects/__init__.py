@@ -1,74 +1,100 @@
-"""Dialects turn one wire form into the neutral conversation, and back."""
+"""The dialects, and the one way in to them: nothing outside this folder names one."""
 
 from __future__ import annotations
 
-import re
-from typing import Any, Literal
+from tooldrill.mockserver.faults import NEUTRAL, CannotApply, Fault
+from tooldrill.mockserver.model import ApiError, Incoming, Reply, Request, Wire
 
-from ..model import ApiError, Reply, Request, Wire
-from . import chat, chat_replies, frames, react, responses, responses_replies
-from .frames import render_error
-from .store import Store
+from . import react
+from .base import Dialect
+from .openai.chat.dialect import ChatCompletions
+from .openai.responses.dialect import Responses
+from .provider import Provider
+from .rules import Context, Memory, Rule, Violation
 
-__all__ = ["Store", "api_of", "parse", "read", "render", "render_error", "render_models"]
+DEFAULT = ChatCompletions()  # also words the errors for a request that no dialect claims
+DIALECTS: dict[str, Dialect] = {}
+PROVIDERS: list[Provider] = []
+RULES: dict[str, Rule] = {}
+FAULTS: dict[str, Fault] = {}  # to look one up. To strike with one, ask `fault_for`
+_FAULTS_BY_DIALECT: dict[str, dict[str, Fault]] = {}
 
-_MODELS = ("gpt-4o", "gpt-4o-mini", "gpt-4.1", "gpt-4.1-mini", "gpt-5", "gpt-5-mini")
-_AZURE = re.compile(r"/deployments/([^/]+)/|/(models)/chat/")
-_MODELS_PATH = re.compile(r"/models(?:/(.+?))?/?$")
-
-
-def api_of(path: str) -> Literal["chat", "responses"] | None:
-    """Any prefix will do: Azure and gateways each have their own."""
-    if path.endswith("/chat/completions"):
-        return "chat"
-    return "responses" if path.endswith("/responses") else None
-
-
-def parse(path: str, body: dict[str, Any], store: Store, *, as_react: bool = False) -> Request:
-    """Read any JSON object as a request. What is wrong with it is for the rules to say."""
-    api = api_of(path) or "chat"
-    request = chat.parse(body) if api == "chat" else responses.parse(body, store)
-    request.api = api
-    if not request.model and (azure := _AZURE.search(path)):
-        request.model = azure[1] or azure[2]
-    if not request.tools and request.messages and (as_react or react.is_asked_for(request)):
-        react.convert(request)
-    return request
+__all__ = [
+    "DEFAULT",
+    "DIALECTS",
+    "FAULTS",
+    "PROVIDERS",
+    "RULES",
+    "Context",
+    "Dialect",
+    "Memory",
+    "Provider",
+    "Rule",
+    "Violation",
+]
 
 
-def render(request: Request, reply: Reply, store: Store) -> Wire:
-    if request.dialect == "react":
-        reply = react.write(request, reply)
-    if request.api == "responses":
-        return responses_replies.render(request, reply, store)
-    return chat_replies.render(request, reply)
+def use(*dialects: Dialect) -> None:
+    """Serve these, and no others."""
+    for table in (DIALECTS, PROVIDERS, RULES, FAULTS, _FAULTS_BY_DIALECT):
+        table.clear()
+    PROVIDERS.extend(dict.fromkeys(dialect.provider for dialect in dialects))
+    for dialect in dialects:
+        DIALECTS[dialect.name] = dialect
+        _FAULTS_BY_DIALECT[dialect.name] = {f.name: f for f in (*NEUTRAL, *dialect.faults)}
+        for fault in _FAULTS_BY_DIALECT[dialect.name].values():
+            FAULTS.setdefault(fault.name, fault)
+        for rule in dialect.rules:
+            RULES.setdefault(rule.name, rule)
 
 
-def read(request: Request, status: int, body: bytes, store: Store) -> Reply | ApiError | None:
-    """What another server answered, or None where that cannot be read."""
-    answer: Reply | ApiError | None
+use(DEFAULT, Responses())
+
+
+def claiming(incoming: Incoming) -> Dialect | None:
+    for dialect in DIALECTS.values():
+        if dialect.claims(incoming):
+            return dialect
+    return None
+
+
+def of(request: Request) -> Dialect:
+    return DIALECTS[request.dialect]
+
+
+def unscripted(incoming: Incoming) -> Wire | None:
+    """The reply of any provider's endpoint that needs no script."""
+    return next(filter(None, (provider.answer(incoming) for provider in PROVIDERS)), None)
+
+
+def check(request: Request, context: Context) -> list[Violation]:
+    return [v for v in of(request).check(request, context) if v.rule.name not in context.off]
+
+
+def render(request: Request, reply: Reply, memory: Memory) -> Wire:
+    written = react.write(request, reply) if request.form.in_text else reply
+    return of(request).render(request, written, memory)
+
+
+def read(request: Request, status: int, body: bytes, memory: Memory) -> Reply | ApiError | None:
     if status >= 400:
-        return frames.read_error(frames.loaded(body), status)
-    if request.api == "responses" and frames.is_stream(body):
-        answer = responses.read_stream(request, frames.events(body), store)
-    elif request.api == "responses":
-        answer = responses.read(request, frames.loaded(body), store)
-    elif frames.is_stream(body):
-        answer = chat.read_stream(frames.events(body), ended=b"[DONE]" in body[-32:])
-    else:
-        data = frames.loaded(body)
-        answer = frames.read_error(data, status) if data.get("error") else chat.read(data)
-    if request.dialect == "react" and isinstance(answer, Reply) and not answer.calls:
+        return of(request).read_error(status, body)
+    answer = of(request).read(request, body, memory)
+    if request.form.in_text and isinstance(answer, Reply) and not answer.calls:
         return react.read(answer)
     return answer
 
 
-def render_models(path: str) -> Wire | None:
-    """The list of models, or any one model that is asked for."""
-    if not (found := _MODELS_PATH.search(path)):
-        return None
-    models = [
-        {"id": name, "object": "model", "created": 1715367049, "owned_by": "system"}
-        for name in ([found[1]] if found[1] else _MODELS)
-    ]
-    return frames.plain(models[0] if found[1] else {"object": "list", "data": models})
+def fault_for(request: Request, name: str) -> Fault:
+    """The fault as the request's dialect has it. Raises CannotApply where that has none."""
+    fault = _FAULTS_BY_DIALECT[request.dialect].get(name)
+    if fault is None or not fault.needs(request.form):
+        raise CannotApply(f"it means nothing with {request.form.title}")
+    return fault
+
+
+def forms_with(name: str) -> list[str]:
+    """The names of the forms on which a fault can strike."""
+    having = [(d, f[name]) for d in DIALECTS.values() if name in (f := _FAULTS_BY_DIALECT[d.name])]
+    own = [form.name for dialect, fault in having for form in dialect.forms if fault.needs(form)]
+    return own + [react.FORM.name] * any(fault.needs(react.FORM) for _, fault in having)

@@ -1,4 +1,4 @@
-"""ReAct agents, whose calls and results are lines of text."""
+"""ReAct agents, whose calls and results are lines of text in any dialect's messages."""
 
 from __future__ import annotations
 
@@ -6,9 +6,9 @@ import re
 from collections.abc import Iterator
 from dataclasses import replace
 
-from ..model import Call, Message, Reply, Request, Tool
-from . import parts
+from tooldrill.mockserver.model import Call, Form, Message, Reply, Request, Tool
 
+FORM = Form("react", "ReAct text", in_text=True)
 _THOUGHT = "I need a tool for this."
 _ANSWER = "Final Answer:"
 _ACTION = re.compile(r"^[ \t]*Action:[ \t]*(\S[^\n]{0,80})\n\s*Action Input:[ \t]*", re.MULTILINE)
@@ -16,15 +16,10 @@ _OBSERVATION = re.compile(r"^[ \t]*Observation:[ \t]*", re.MULTILINE)
 _NAMES = re.compile(r"one (?:name )?of \[([^\]\n]{1,2000})\]")
 
 
-def is_asked_for(request: Request) -> bool:
-    if any("Observation" in word for word in parts.stop_words(request.body)):
-        return True
-    return any("Action Input:" in m.text for m in request.messages[:3] if m.role != "tool")
-
-
 def convert(request: Request) -> None:
     """Read the scratchpad in a request's text as calls and results."""
-    request.dialect, request.parallel, request.tools_known = "react", False, False
+    request.form, request.parallel, request.tools_known = FORM, False, False
+    request.prefilled = request.messages[-1].text.rstrip().endswith("Thought:")
     for message in request.messages[:3]:
         for names in _NAMES.findall(message.text)[:1]:
             bare = (name.strip(" '\"") for name in names.split(","))
@@ -85,11 +80,7 @@ def _before_turn(text: str) -> str:
 
 def write(request: Request, reply: Reply) -> Reply:
     """The reply as the text that such an agent parses."""
-    last = request.body.get("messages") or request.body.get("input")
-    last = (
-        last[-1].get("content") if isinstance(last, list) and isinstance(last[-1], dict) else last
-    )
-    lead = " " if parts.text_of(last).rstrip().endswith("Thought:") else "Thought: "
+    lead = " " if request.prefilled else "Thought: "
     if reply.calls:
         call = reply.calls[0]
         thought = f"{_THOUGHT} {reply.text or ''}".strip()

@@ -1,33 +1,15 @@
-"""The catalogue of what models and their servers really get wrong."""
+"""What models really get wrong, on any wire. A dialect adds the faults of its own."""
 
 from __future__ import annotations
 
-from ..model import Reply, Request
-from . import calls, http, meaning, streams, syntax, turns
-from .fault import CannotApply, Fault
+from . import calls, fragments, odd_replies, syntax, wrong_values
+from .fault import CannotApply, Fault, strike
 from .syntax import flaw_of
 
-__all__ = ["FAULTS", "CannotApply", "Fault", "flaw_of", "strike"]
+__all__ = ["NEUTRAL", "CannotApply", "Fault", "flaw_of", "strike"]
 
-FAULTS = {
-    fault.name: fault
-    for module in (syntax, meaning, calls, turns, streams, http)
+NEUTRAL = [
+    fault
+    for module in (syntax, wrong_values, calls, odd_replies, fragments)
     for fault in module.TABLE
-}
-_DIALECTS = {
-    "tools": "chat completions",
-    "functions": "legacy functions",
-    "responses": "the Responses API",
-    "react": "ReAct text",
-}
-
-
-def strike(fault: Fault, request: Request, reply: Reply, index: int) -> Reply:
-    """The reply as the fault leaves it, before any change to its bytes."""
-    if request.dialect not in fault.dialects:
-        raise CannotApply(f"it means nothing with {_DIALECTS[request.dialect]}")
-    if fault.group == "stream" and not request.stream:
-        raise CannotApply("the request is not streamed")
-    if len(reply.calls) < max(fault.needs_calls, fault.needs_calls and index + 1):
-        raise CannotApply("it needs several calls in one reply")
-    return fault.reply(request, reply, index) if fault.reply else reply
+]

@@ -4,9 +4,9 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from typing import Literal
+from typing import Any, Literal
 
-from ..model import ApiError, Call, DialectName, Reply, Request, Wire
+from tooldrill.mockserver.model import ApiError, Call, Form, Reply, Request, Wire
 
 # What a fault asks of the app:
 #   harmless   nothing: it must go on as if the reply were an ordinary one
@@ -22,6 +22,18 @@ class CannotApply(Exception):
     """The fault means nothing for this request. The message says why."""
 
 
+def any_form(form: Form) -> bool:
+    return True
+
+
+def with_json(form: Form) -> bool:
+    return not form.in_text
+
+
+def with_ids(form: Form) -> bool:
+    return form.call_ids is not None
+
+
 @dataclass(frozen=True, slots=True)
 class Fault:
     """One way in which a model or its server misbehaves. Any hook may raise CannotApply."""
@@ -31,17 +43,29 @@ class Fault:
     effect: Effect
     group: Literal["syntax", "schema", "name", "batch", "turn", "stream", "http"]
     default: bool = False  # the audit runs it unasked
-    dialects: tuple[DialectName, ...] = ("tools", "functions", "responses", "react")
+    needs: Callable[[Form], bool] = any_form  # what it takes of the way in which calls are carried
     needs_calls: int = 1  # how many calls the step must have
     retryable: bool = True  # false for a failure that no retry can cure
     reply: Callable[[Request, Reply, int], Reply] | None = None  # given the struck call's index
     error: Callable[[Request], ApiError] | None = None  # sent in place of the reply
     wire: Callable[[Request, Reply, Wire], Wire] | None = None  # given the rendered reply
-
-
-WITH_JSON: tuple[DialectName, ...] = ("tools", "functions", "responses")
-WITH_IDS: tuple[DialectName, ...] = ("tools", "responses")
+    on_answer: bool = False  # it shows on the text of an answer, not on a call
+    disobeys: bool = False  # its calls come though the request allows none
+    echo: str = ""  # a key that it adds to the reply, and that the app should send back
 
 
 def with_call(reply: Reply, index: int, call: Call) -> Reply:
     return replace(reply, calls=[*reply.calls[:index], call, *reply.calls[index + 1 :]])
+
+
+def changed(**fields: Any) -> Callable[[Request, Reply, int], Reply]:
+    return lambda request, reply, index: replace(reply, **fields)
+
+
+def strike(fault: Fault, request: Request, reply: Reply, index: int) -> Reply:
+    """The reply as the fault leaves it, before any change to its bytes."""
+    if fault.group == "stream" and not request.stream:
+        raise CannotApply("the request is not streamed")
+    if len(reply.calls) < max(fault.needs_calls, fault.needs_calls and index + 1):
+        raise CannotApply("it needs several calls in one reply")
+    return fault.reply(request, reply, index) if fault.reply else reply

@@ -7,9 +7,11 @@ from collections.abc import Callable
 from dataclasses import replace
 from typing import Any
 
-from .. import schemas, values
-from ..model import Call, Flaw, Reply, Request
-from .fault import WITH_JSON, CannotApply, Fault, with_call
+from tooldrill.mockserver.model import Call, Flaw, Reply, Request
+from tooldrill.mockserver.schema import validation
+from tooldrill.mockserver.support import values
+
+from .fault import CannotApply, Fault, with_call, with_json
 
 _Arguments = dict[str, Any]
 
@@ -19,7 +21,7 @@ def flaw_of(call: Call, request: Request) -> Flaw | None:
     tool = request.tools.get(call.name)
     if tool is None:
         return "unknown_tool" if request.tools_known or request.tools else None
-    if tool.custom or request.dialect == "react":
+    if tool.custom or request.form.in_text:
         return None
     try:
         arguments = json.loads(call.arguments or "{}")
@@ -27,7 +29,7 @@ def flaw_of(call: Call, request: Request) -> Flaw | None:
         return "syntax"
     if not isinstance(arguments, dict):
         return "syntax"
-    if schemas.problems(tool.parameters or {}, arguments):
+    if validation.problems(tool.parameters or {}, arguments):
         return "schema" if call.arguments else "syntax"
     return None
 
@@ -108,7 +110,7 @@ def _fault(
     default: bool = False,
 ) -> Fault:
     return Fault(
-        name, summary, "bad_call", "syntax", default, WITH_JSON, reply=spoil(write, finish)
+        name, summary, "bad_call", "syntax", default, with_json, reply=spoil(write, finish)
     )
 
 
@@ -129,7 +131,7 @@ TABLE = [
         "harmless",
         "syntax",
         True,
-        WITH_JSON,
+        with_json,
         reply=spoil(lambda _: ""),
     ),
     _fault(

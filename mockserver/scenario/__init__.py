@@ -4,8 +4,9 @@ from __future__ import annotations
 
 import os
 
-from .. import limits
-from ..yamlfile import Document, read_bytes
+from tooldrill.mockserver.support import limits
+from tooldrill.mockserver.support.yamlfile import Document, read_bytes
+
 from .builder import build
 from .keys import json_schema
 from .references import BadReference, escape, fill

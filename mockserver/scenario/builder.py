@@ -6,11 +6,11 @@ import json
 from collections.abc import Collection
 from typing import Any, NoReturn
 
-from .. import limits, values
-from ..errors import FileError, nearest
-from ..faults import FAULTS
-from ..rules import RULES
-from ..yamlfile import Document, Where
+from tooldrill.mockserver.dialects import FAULTS, RULES
+from tooldrill.mockserver.support import limits, values
+from tooldrill.mockserver.support.errors import FileError, nearest
+from tooldrill.mockserver.support.yamlfile import Document, Where
+
 from . import keys, references
 from .script import UNSET, CallSpec, FaultSpec, Scenario, Step
 

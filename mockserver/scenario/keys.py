@@ -4,9 +4,8 @@ from __future__ import annotations
 
 from typing import Any
 
-from .. import limits
-from ..faults import FAULTS
-from ..rules import RULES
+from tooldrill.mockserver.dialects import FAULTS, RULES
+from tooldrill.mockserver.support import limits
 
 VERSION = 1
 Keys = dict[str, tuple[dict[str, Any], str]]  # each key's schema and meaning

@@ -6,8 +6,8 @@ import re
 from collections.abc import Callable, Iterator, Mapping
 from typing import Any
 
-from .. import values
-from ..errors import nearest
+from tooldrill.mockserver.support import values
+from tooldrill.mockserver.support.errors import nearest
 
 _QUOTED = r"""\[(?:"[^"]*"|'[^']*')\]"""
 _REFERENCE = re.compile(rf"\$\$\{{|\$\{{((?:{_QUOTED}|[^{{}}])*+)(\}}?)")

@@ -43,6 +43,10 @@ class Step:
     user: str | None = None
     line: int | None = field(default=None, compare=False)
 
+    @property
+    def faults(self) -> list[FaultSpec]:
+        return [spec for spec in (self.fault, *[call.fault for call in self.calls]) if spec]
+
 
 @dataclass(frozen=True, slots=True)
 class Scenario:
@@ -56,6 +60,12 @@ class Scenario:
     context_limit: int | None = None  # in estimated tokens
     rules_off: tuple[str, ...] = ()
     generated: bool = field(default=False, compare=False)  # by us, not knowing the app's habits
+
+    @property
+    def opening(self) -> str:
+        """What the user says first, where the scenario knows."""
+        first = self.steps[0].user if self.steps else None
+        return (self.prompt or first or "").strip()
 
 
 @dataclass(frozen=True, slots=True)

@@ -5,7 +5,8 @@ from __future__ import annotations
 from collections.abc import Callable
 from typing import Any
 
-from .. import yamlfile
+from tooldrill.mockserver.support import yamlfile
+
 from .references import map_strings
 from .script import UNSET, CallSpec, FaultSpec, Scenario, Step
 

@@ -7,7 +7,7 @@ import sysconfig
 import pytest
 
 from support import ROOT, cli_process, clients
-from tooldrill.harness import outcome
+from tooldrill.harness.targets import exits
 
 pytestmark = pytest.mark.clients
 MAP = "https://maps.example/?q=35.681236,139.767125"
@@ -97,4 +97,4 @@ def test_how_a_node_app_ended(code, kind):
     done = subprocess.run(
         ["node", "--input-type=module", "-e", code], capture_output=True, text=True
     )
-    assert outcome.of_exit(done.returncode, "", done.stderr).kind == kind
+    assert exits.of_exit(done.returncode, "", done.stderr).kind == kind

@@ -11,7 +11,8 @@ from support import (
     findings_of,
     needs_traffic,
 )
-from tooldrill.mockserver import dialects, rules
+from support.wire import incoming, parsed
+from tooldrill.mockserver import dialects
 
 USER = {"role": "user", "content": "Hi"}
 EMPTY = {"type": "object", "properties": {}}
@@ -378,7 +379,7 @@ def send(request, **keys):
 
 
 def test_every_rule_has_a_case():
-    assert {*CASES, *WARNINGS, "context_length", "reasoning_dropped"} == set(rules.RULES)
+    assert {*CASES, *WARNINGS, "context_length", "reasoning_dropped"} == set(dialects.RULES)
 
 
 @pytest.mark.parametrize("name", CASES)
@@ -428,11 +429,11 @@ def test_a_rule_can_be_switched_off():
 def test_real_traffic_is_judged_as_the_real_api_judged_it():
     accepted = 0
     for line in (TRAFFIC / "exchanges.jsonl").read_bytes().splitlines():
-        row, store = json.loads(line), dialects.Store(foreign=True)
+        row, memory = json.loads(line), dialects.Memory(partial=True)
         if row["provider"] == "openai":
-            request = dialects.parse(row["path"], row["request"], store)
+            request = parsed(incoming(row["path"], row["request"]), memory)
             refusals = [
-                v.error for v in rules.check(request, rules.Context(store)) if v.rule.refuses
+                v.error for v in dialects.check(request, dialects.Context(memory)) if v.rule.refuses
             ]
             accepted += row["status"] == 200
             if refusals:

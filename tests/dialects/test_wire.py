@@ -22,9 +22,10 @@ from support import (
     needs_traffic,
     tools,
 )
+from support.wire import incoming, parsed
 from tooldrill.mockserver import dialects
-from tooldrill.mockserver.dialects import frames
-from tooldrill.mockserver.model import Call, Reply
+from tooldrill.mockserver.model import Call, Incoming, Reply
+from tooldrill.mockserver.support import sse
 
 USER = [{"role": "user", "content": "Hi"}]
 FUNCTIONS = [tool["function"] for tool in tools.TOOLS]
@@ -53,13 +54,13 @@ CALL = {"call": "lookup", "args": {"city": "Paris"}}
 
 def render(dialect, reply, **more):
     path, body = REQUESTS[dialect]
-    request = dialects.parse(path, {"model": "gpt-4o-mini", **body, **more}, dialects.Store())
-    return b"".join(dialects.render(request, reply, dialects.Store()).chunks)
+    request = parsed(incoming(path, {"model": "gpt-4o-mini", **body, **more}))
+    return b"".join(dialects.render(request, reply, dialects.Memory()).chunks)
 
 
 def plain_and_events(dialect, reply):
     usage = {} if dialect == "responses" else {"stream_options": {"include_usage": True}}
-    events = list(frames.events(render(dialect, reply, stream=True, **usage)))
+    events = list(sse.events(render(dialect, reply, stream=True, **usage)))
     # Real events have no `name` here, though the description and the SDK's type require one.
     named = [
         {"name": "", **e} if e.get("type", "").endswith("arguments.done") else e for e in events
@@ -93,7 +94,7 @@ def recent(api):
     for row in rows:
         if row["provider"] == "openai" and row["status"] == 200 and api in row["path"]:
             body = row["response"]
-            events = list(frames.events(body.encode())) if isinstance(body, str) else [body]
+            events = list(sse.events(body.encode())) if isinstance(body, str) else [body]
             first = events[0].get("response", events[0])
             if first.get("created", first.get("created_at", 0)) >= 1767225600:
                 streams.append(events) if isinstance(body, str) else plain.append(body)
@@ -124,7 +125,7 @@ def test_replies_fit_the_apis_description():
             for event in events:
                 validator(names[1]).validate(event)
     validator("ListModelsResponse").validate(
-        json.loads(dialects.render_models("/models").chunks[0])
+        json.loads(dialects.unscripted(Incoming("GET", "/models")).chunks[0])
     )
 
 
@@ -150,11 +151,11 @@ def test_keys_and_events_come_as_in_recent_real_replies(name):
     usage = {"stream_options": {"include_usage": True}}
     plain, streams = recent("chat")
     assert shape(json.loads(render("tools", REPLIES[name]))) in map(shape, plain)
-    ours = frames.events(render("tools", REPLIES[name], stream=True, **usage))
+    ours = sse.events(render("tools", REPLIES[name], stream=True, **usage))
     assert outline(ours) in map(outline, streams)
     plain, streams = recent("responses")
     assert list(json.loads(render("responses", REPLIES[name]))) in map(list, plain)
-    ours = list(frames.events(render("responses", REPLIES[name], stream=True)))
+    ours = list(sse.events(render("responses", REPLIES[name], stream=True)))
     assert outline(ours, 1) in [outline(events, 1) for events in streams]
     assert list(ours[-1]["response"]) in [list(e[-1].get("response", ())) for e in streams]
 
@@ -162,7 +163,7 @@ def test_keys_and_events_come_as_in_recent_real_replies(name):
 def test_chunks_are_padded_and_ids_have_the_real_form():
     body = render("tools", REPLIES["text"], stream=True)
     assert {len(line[6:]) % 16 for line in body.split(b"\n\n")[:-2]} == {1}
-    assert re.fullmatch(r"chatcmpl-[A-Za-z0-9]{29}", next(frames.events(body))["id"])
+    assert re.fullmatch(r"chatcmpl-[A-Za-z0-9]{29}", next(sse.events(body))["id"])
 
 
 @st.composite

@@ -32,6 +32,7 @@ from support import (
 )
 from support.inprocess import cli
 from support.loops import Loop, Streamed
+from tooldrill.harness.files import convert
 from tooldrill.mockserver import cassette
 
 KEY = "my-own-credential-0123456789"
@@ -289,7 +290,7 @@ def test_kill_9_loses_nothing(tape, seed):
             time.sleep(chance.random() * 0.03)
             recorder.kill()
     time.sleep(0.1)
-    saved = cassette.transcript(cassette.load(f"{tape}.journal")).exchanges
+    saved = convert.transcript(cassette.load(f"{tape}.journal")).exchanges
     assert len(saved) >= received.stat().st_size
     assert {exchange.reply.text for exchange in saved} == {"word " * 3000}
     assert tape.read_text() == "interactions: []"

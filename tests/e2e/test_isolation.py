@@ -13,7 +13,7 @@ from support import (
     upstream,
 )
 from support.loops import Loop
-from tooldrill.harness import environment
+from tooldrill.harness.targets import environment
 
 CALL = {"call": "lookup", "args": {"city": "Paris"}}
 USER = {"role": "user", "content": [{"type": "text", "text": "Hi"}]}

@@ -10,7 +10,7 @@ import pytest
 import tooldrill
 from support import findings_of, tools
 from support.loops import Loop, Responses, Streamed
-from tooldrill.mockserver.faults import FAULTS
+from tooldrill.mockserver.dialects import FAULTS, forms_with
 
 CALL = {"call": "lookup", "args": {"city": "Paris", "unit": "c", "days": 100}}
 NOTE = {"call": "note", "args": {"text": "hello", "tags": ["a"]}}
@@ -114,7 +114,7 @@ def test_every_fault_strikes_from_a_scenario(name):
     on_text = name in ("split_utf8", "split_surrogates", "empty_tool_calls")
     step = SAY if on_text else {"calls": [NOTE if name == "stringified_json" else CALL, NOTE]}
     loop = Streamed if fault.group == "stream" else Loop
-    loop = ResponsesStream if fault.dialects == ("responses",) else loop
+    loop = ResponsesStream if forms_with(fault.name) == ["responses"] else loop
     loop = {"parallel_anyway": Serial, "call_without_tools": Toolless}.get(name, loop)
     drill = tooldrill.Drill()
     with contextlib.suppress(Exception), drill:

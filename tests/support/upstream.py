@@ -6,20 +6,20 @@ import threading
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 from tooldrill.mockserver import scenario
-from tooldrill.mockserver.player import Player
-from tooldrill.mockserver.server import Server
+from tooldrill.mockserver.http.server import Server
 from tooldrill.mockserver.session import Session
+from tooldrill.mockserver.sources.script.player import Player
 
 
 @contextlib.contextmanager
 def scripted(*paths):
     """Plays scenarios, and is gone afterwards."""
     server = Server()
-    server.session = Session(Player([scenario.load(path) for path in paths]), max_requests=None)
+    server.sessions.default = Session(Player([scenario.load(path) for path in paths]))
     try:
         yield server.base_url
     finally:
-        server.session = None
+        server.sessions.default = None
         server.close()
 
 

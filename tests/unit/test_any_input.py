@@ -9,13 +9,17 @@ from hypothesis import strategies as st
 
 import tooldrill
 from support import tools
-from tooldrill.harness import checks, reports
-from tooldrill.harness.evidence import Evidence, Outcome
-from tooldrill.harness.findings import Run
-from tooldrill.mockserver import cassette, samples, scenario, schemas
+from tooldrill.harness import reports
+from tooldrill.harness.files import convert
+from tooldrill.harness.judge import verdict
+from tooldrill.harness.judge.evidence import Evidence, Outcome
+from tooldrill.harness.judge.verdict import Run
+from tooldrill.mockserver import cassette, scenario
 from tooldrill.mockserver.model import Incoming
-from tooldrill.mockserver.player import Player
+from tooldrill.mockserver.schema import samples, validation
 from tooldrill.mockserver.session import Session
+from tooldrill.mockserver.sources.replay import Replayer
+from tooldrill.mockserver.sources.script.player import Player
 
 CALL = {"call": "lookup", "args": {"city": "Paris"}}
 SCRIPT = {
@@ -115,7 +119,7 @@ def damaged(draw, *originals):
 
 def judged(session, source):
     evidence = Evidence(session.exchanges, session.conversations, Outcome("returned"), source)
-    findings = checks.judge(evidence)
+    findings = verdict.judge(evidence)
     json.dumps(reports.to_data(Run("run", findings, session.exchanges)))
     return [finding.message for finding in findings if finding.blame == "tooldrill"]
 
@@ -190,11 +194,11 @@ def test_any_type_in_any_field_of_a_cassette(data):
     except tooldrill.UsageError as error:
         assert str(error).startswith("t.json")
         return
-    session = Session(cassette.Replayer([tape]))
+    session = Session(Replayer([tape]))
     for each in tape.interactions:
         asyncio.run(session.respond(each.incoming))
-    assert judged(session, "replay") == judged(cassette.transcript(tape), "lint") == []
-    assert all(map(scenario.dump, cassette.scenarios(tape)))
+    assert judged(session, "replay") == judged(convert.transcript(tape), "lint") == []
+    assert all(map(scenario.dump, convert.scenarios(tape)))
 
 
 @settings(max_examples=200)
@@ -211,6 +215,6 @@ def test_any_reference(text, result):
 @given(damaged(tools.SCHEMAS["lookup"], tools.SCHEMAS["note"]))
 def test_any_schema(schema):
     try:
-        assert schemas.problems(schema, samples.sample(schema, 1)) == []
+        assert validation.problems(schema, samples.sample(schema, 1)) == []
     except samples.CannotSample as error:
         assert "schema" in str(error)

@@ -5,7 +5,7 @@ import sys
 
 import pytest
 
-from tooldrill.harness import outcome
+from tooldrill.harness.targets import exits
 
 
 @pytest.mark.parametrize(
@@ -24,6 +24,6 @@ def test_a_traceback_and_its_exception_get_the_same_verdict(code, kind):
     done = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True)
     with pytest.raises(Exception) as caught:
         exec(code, {"__name__": "__main__"})
-    printed, raised = outcome.of_exit(1, "", done.stderr), outcome.of_exception(caught.value)
+    printed, raised = exits.of_exit(1, "", done.stderr), exits.of_exception(caught.value)
     assert (printed.kind, raised.kind) == (kind, kind)
     assert printed.exception == raised.exception

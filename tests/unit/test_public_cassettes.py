@@ -7,8 +7,11 @@ import pytest
 
 from support import TRAFFIC, needs_traffic
 from support.inprocess import cli
-from tooldrill.mockserver import cassette, scenario, yamlfile
+from tooldrill.harness.files import convert
+from tooldrill.mockserver import cassette, scenario
 from tooldrill.mockserver.session import Session
+from tooldrill.mockserver.sources.replay import Replayer
+from tooldrill.mockserver.support import yamlfile
 
 
 @pytest.fixture
@@ -25,7 +28,7 @@ def public_cassettes():
 @pytest.mark.slow
 def test_each_public_cassette_gives_back_its_own_replies():
     async def replies(tape):
-        session = Session(cassette.Replayer([tape]), max_requests=None)
+        session = Session(Replayer([tape]))
         return [
             b"".join((await session.respond(each.incoming)).chunks) for each in tape.interactions
         ]
@@ -34,7 +37,7 @@ def test_each_public_cassette_gives_back_its_own_replies():
     for path in public_cassettes():
         tape = cassette.load(str(path))
         assert asyncio.run(replies(tape)) == [each.response for each in tape.interactions], path
-        for script in cassette.scenarios(tape):
+        for script in convert.scenarios(tape):
             text = scenario.dump(script).encode()
             document = yamlfile.Document(str(path.with_suffix(".yaml")), text)
             assert scenario.build(document.data, path.name) == script

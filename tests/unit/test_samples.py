@@ -6,7 +6,7 @@ import jsonschema_rs
 import pydantic
 import pytest
 
-from tooldrill.mockserver import samples
+from tooldrill.mockserver.schema import samples
 
 
 class Node(pydantic.BaseModel):

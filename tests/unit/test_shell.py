@@ -4,8 +4,8 @@ import subprocess
 
 import pytest
 
-from tooldrill.harness import shell
-from tooldrill.mockserver.errors import UsageError
+from tooldrill.harness.targets import shell
+from tooldrill.mockserver.support.errors import UsageError
 
 
 def test_a_printed_command_gives_back_its_arguments():

@@ -1,0 +1,1 @@
+"""A server that stands alone, and the routes that control it."""

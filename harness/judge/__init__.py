@@ -1,0 +1,1 @@
+"""The judge: pure functions from the evidence of a run to findings."""

@@ -1,0 +1,1 @@
+"""Every check, in the file of its family."""

@@ -1,0 +1,224 @@
+"""Were the tools still offered, the calls echoed and the history kept?"""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Iterator
+
+from tooldrill.harness.judge.evidence import Evidence
+from tooldrill.harness.judge.findings import Check, Finding
+from tooldrill.harness.judge.quoting import show
+from tooldrill.mockserver import facts
+from tooldrill.mockserver.conversations import history
+from tooldrill.mockserver.facts import Fact
+from tooldrill.mockserver.model import Request
+from tooldrill.mockserver.support import values
+from tooldrill.mockserver.transcript import Exchange, Result
+
+NOT_OFFERED = Check(
+    "chain.tool_not_offered",
+    "error",
+    "The model could not make its next call, because the request did not allow it.",
+    "Send the same tools with every request of the loop, not only the first: the model often "
+    "needs one result to make the next call. If the tool has another name, fix the scenario.",
+)
+CALL_ALTERED = Check(
+    "chain.call_altered",
+    "error",
+    "A call came back in the history with another name or other arguments.",
+    "Echo calls as they came. In a stream, join the fragments of each `index`, all of them, in "
+    "order.",
+)
+HISTORY_LOST = Check(
+    "chain.history_lost",
+    "error",
+    "A result or the user's question has gone from the history.",
+    "Append to one list of messages for the whole turn. When trimming, drop whole rounds, oldest "
+    "first, and keep the question and the last two rounds.",
+)
+TEXT_DROPPED = Check(
+    "chain.text_dropped",
+    "warning",
+    "Text that came with a call was left out of the history.",
+    "Append the assistant message whole, with its content and its calls.",
+)
+USER_REPEATED = Check(
+    "chain.user_repeated",
+    "warning",
+    "The user's message was added again after a tool round.",
+    "Append the user's message once, before the loop.",
+)
+MIXED_HISTORY = Check(
+    "chain.mixed_history",
+    "error",
+    "One request holds calls from two conversations.",
+    "Give each conversation a list of messages of its own; do not share an agent's memory.",
+)
+USER_TURN = Check(
+    "chain.user_turn_missing",
+    "error",
+    "A request does not carry the user's turn that the scenario has next.",
+    "Add what the user typed to the history as a `user` message, or correct the `user` step.",
+)
+SCRIPT_ENDED = Check(
+    "chain.script_ended",
+    "error",
+    "The app went on after the scenario's last step.",
+    "Add the steps that the app needs, or `otherwise: TEXT` to answer requests on the side, such "
+    "as for a title or a summary.",
+    "scenario",
+)
+NO_SCENARIO = Check(
+    "chain.no_scenario",
+    "error",
+    "Of several scenarios, none has the prompt that the app sent.",
+    "Set `prompt` in a scenario to what the user says, or to a part of it.",
+    "scenario",
+)
+BAD_REFERENCE = Check(
+    "chain.bad_reference",
+    "error",
+    "A `${…}` reference finds nothing in the result that the app sent.",
+    "If the tool should have returned that value, fix the tool; otherwise fix the reference.",
+    "scenario",
+)
+NO_REQUEST = Check(
+    "chain.no_request",
+    "error",
+    "The app never asked the model.",
+    "Let the app take its base URL from OPENAI_BASE_URL. A client built at import needs "
+    "`tooldrill_env = session` in pytest's configuration; a subprocess with an environment of its "
+    "own needs `drill.env`.",
+    "setup",
+)
+STEP_NOT_REACHED = Check(
+    "chain.step_not_reached",
+    "error",
+    "The app ended before the scenario did.",
+    "Loop until a reply has no calls. If the app's own cap ended it, raise the cap or shorten the "
+    "scenario.",
+)
+LOW_CAP = Check(
+    "chain.low_cap",
+    "error",
+    "The app allows fewer than two rounds of calls.",
+    "Put the request in a loop: the model often needs one result to make the next call.",
+)
+
+_BY_FACT: dict[type[Fact], Check] = {
+    facts.UserTurn: USER_TURN,
+    facts.ScriptEnded: SCRIPT_ENDED,
+    facts.NoScenario: NO_SCENARIO,
+    facts.BadReference: BAD_REFERENCE,
+}
+
+
+def judge(evidence: Evidence) -> Iterator[Finding]:
+    for fact, exchange in evidence.all_facts():
+        if isinstance(fact, facts.NotOffered):
+            if not (evidence.generated and exchange and _is_apps_choice(exchange)):
+                yield NOT_OFFERED.found(fact.message, exchange)
+    yield from evidence.findings_for(_BY_FACT)
+
+
+def _is_apps_choice(exchange: Exchange) -> bool:
+    """A script of ours cannot know when the app means to wrap up, or to change its tools."""
+    if exchange.request is None or exchange.conversation is None:
+        return False
+    still_offers = bool(exchange.request.tools) and exchange.request.choice != "none"
+    after_fault = any(e.spoiled for e in exchange.conversation.exchanges)
+    return still_offers or after_fault or exchange.conversation.rounds >= 2
+
+
+def kept_history(evidence: Evidence) -> Iterator[Finding]:
+    scripted = evidence.source == "script"
+    homes = {
+        call.id: e.conversation.number
+        for e in evidence.exchanges
+        if e.conversation
+        for call in e.calls
+        if call.id
+    }
+    for asked, exchange in evidence.sequels():
+        before, now = asked.request, exchange.request
+        if before is None or now is None or not now.history_known:
+            continue
+        for result in exchange.link.results if not asked.spoiled and not now.form.in_text else ():
+            yield from _echo(result, exchange, sure=before.stream)
+        if len(now.messages) != len(before.messages) + len(exchange.link.added):
+            yield from _lost(asked, exchange, before, now, scripted)
+        yield from _wording(asked, exchange, before, now)
+        for message in exchange.link.added if scripted else ():
+            home = homes.get(message.call_id)
+            if home and exchange.conversation and home != exchange.conversation.number:
+                text = f"It holds the result of a call from conversation {home}."
+                yield MIXED_HISTORY.found(text, exchange, sure=asked.fault is None)
+                break
+
+
+def _echo(result: Result, exchange: Exchange, *, sure: bool) -> Iterator[Finding]:
+    """Apps also mask or complete arguments on purpose, so only a stream's echo is proof."""
+    call, echo = result.call, result.echo
+    if echo is None or (echo.name, echo.arguments) == (call.name, call.arguments):
+        return
+    sent, echoed = values.read(call.arguments or "{}"), values.read(echo.arguments or "{}")
+    if isinstance(sent, dict) and isinstance(echoed, dict):
+        same = all(values.fits(sent[key], echoed[key]) for key in sent if key in echoed)
+        same = same and (bool(echoed) or not sent)
+    else:
+        same = sent == echoed
+    if echo.name != call.name or not same:
+        message = f"A call is not in the history as it was sent.\n- {show(call)}\n+ {show(echo)}"
+        yield CALL_ALTERED.found(message, exchange, sure=sure)
+
+
+def _lost(
+    asked: Exchange, exchange: Exchange, before: Request, now: Request, scripted: bool
+) -> Iterator[Finding]:
+    gone = Counter(m.call_id or m.text for m in before.messages if m.role == "tool")
+    gone -= Counter(m.call_id or m.text for m in now.messages if m.role == "tool")
+    words = "\n".join(m.text for m in exchange.link.added if m.role != "tool" and not m.calls)
+    # A new user turn, or a summary in its place, may stand in for what has gone.
+    replaced = any(
+        m.role != "tool" and m.role != "system" and not m.calls for m in exchange.link.added
+    )
+    replaced = replaced or sum(m.role == "system" for m in now.messages) > sum(
+        m.role == "system" for m in before.messages
+    )
+    for result in asked.link.results:
+        key = result.echo.id if result.echo and result.echo.id else result.call.id or result.text
+        if gone.pop(key, 0) and not result.call.flaw and result.text not in words:
+            message = f"The result of {show(result.call)} was in request {asked.number}, "
+            message += "and is missing one round later."
+            yield HISTORY_LOST.found(message, exchange, sure=scripted and not replaced)
+            return
+    if not (asked.calls or asked.spoiled or any(m.role == "assistant" for m in now.messages)):
+        message = "The earlier questions and answers are not sent."
+    elif history.last_user_text(before.messages) and not history.last_user_text(now.messages):
+        message = "The user's question has left the history."
+    elif gone:
+        message = "Older results have left the history."
+    else:
+        return
+    yield HISTORY_LOST.found(message, exchange, sure=False)
+
+
+def _wording(
+    asked: Exchange, exchange: Exchange, before: Request, now: Request
+) -> Iterator[Finding]:
+    if not any(result.via == "message" for result in exchange.link.results) or now.form.in_text:
+        return
+    said = (asked.reply and asked.reply.text or "").strip()
+    if said and not asked.spoiled and not any(said in m.text for m in exchange.link.added):
+        message = f"The model said {values.clip(said, 60)!r} with its call; the history does not."
+        yield TEXT_DROPPED.found(message, exchange)
+    if asked.fault and (key := asked.fault.echo) and f'"{key}"'.encode() not in exchange.raw:
+        yield TEXT_DROPPED.found(f"The call's `{key}` is not echoed.", exchange)
+    if any(m.role == "user" for m in exchange.link.added):
+        question = next((m.text for m in before.messages[::-1] if m.role == "user"), "")
+        is_nudge = asked.link.results and sum(m.text == question for m in before.messages) == 1
+        if not is_nudge and any(
+            m.role == "user" and m.text == question for m in exchange.link.added
+        ):
+            message = f"{values.clip(question, 60)!r} is in the history once more."
+            yield USER_REPEATED.found(message, exchange)

@@ -1,0 +1,97 @@
+"""Would the real API have taken this request, and did it reach the right drill?"""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+
+from tooldrill.harness.judge.evidence import Evidence
+from tooldrill.harness.judge.findings import Check, Finding
+from tooldrill.mockserver import facts
+from tooldrill.mockserver.dialects.rules import Rule
+from tooldrill.mockserver.facts import Fact
+
+NOT_JSON = Check(
+    "protocol.not_json",
+    "error",
+    "The body of a request is not a JSON object in UTF-8.",
+    "Serialise the body with a JSON library, or use an SDK.",
+)
+TOO_LARGE = Check(
+    "protocol.too_large",
+    "error",
+    "A request is past tooldrill's limits on size or nesting.",
+    "Look for a tool result or a history that grows without bound.",
+)
+UNSERVED = Check(
+    "protocol.unserved_endpoint",
+    "error",
+    "The app asked for an endpoint that a scenario cannot answer.",
+    "Scenarios answer chat completions, responses and models. Stub this call in the test, or "
+    "record a cassette, which holds any endpoint.",
+    "setup",
+)
+LATE = Check(
+    "protocol.late_request",
+    "warning",
+    "A request came from an earlier test or run.",
+    "Make that test wait for its threads, tasks and processes before it ends.",
+    "setup",
+)
+WRONG_URL = Check(
+    "protocol.wrong_base_url",
+    "error",
+    "A client that was built before the drill tried to reach the earlier base URL.",
+    "Build the client inside the test, or add `tooldrill_env = session` to pytest's "
+    "configuration, so that clients built at import get tooldrill's URL.",
+    "setup",
+)
+INTERNAL = Check(
+    "protocol.internal_error",
+    "error",
+    "tooldrill failed while answering a request, or while judging.",
+    "This is a bug in tooldrill, not in the app. Please report it with the request.",
+    "tooldrill",
+)
+
+_BY_FACT: dict[type[Fact], Check] = {
+    facts.NotJson: NOT_JSON,
+    facts.TooLarge: TOO_LARGE,
+    facts.Unserved: UNSERVED,
+    facts.Late: LATE,
+    facts.MaybeLate: LATE,
+    facts.WrongUrl: WRONG_URL,
+    facts.Internal: INTERNAL,
+}
+
+
+def check_of(rule: Rule) -> Check:
+    return Check(
+        f"protocol.{rule.name}", "error" if rule.refuses else "warning", rule.summary, rule.hint
+    )
+
+
+def broken_rules(evidence: Evidence) -> Iterator[Finding]:
+    for exchange in evidence.exchanges:
+        refused = exchange.refused or (
+            evidence.source != "script"
+            and exchange.error is not None
+            and exchange.error.status in (400, 404)
+            and not exchange.error.is_ours
+        )
+        for violation in exchange.violations:
+            error, rule = violation.error, violation.rule
+            if not rule.refuses:
+                message = error.message
+            elif refused:
+                message = f"The real API refuses this request ({error.status}): {error.message}"
+            else:
+                message = (
+                    f"The upstream let this pass, but the real API refuses it: {error.message}"
+                )
+            yield check_of(rule).found(message, exchange, sure=refused)
+            if rule.refuses:
+                break  # the real API stops at the first, and the rest often follow from it
+
+
+def judge(evidence: Evidence) -> Iterator[Finding]:
+    return evidence.findings_for(_BY_FACT)

@@ -1,0 +1,75 @@
+"""Did the app survive HTTP errors, broken streams and odd replies?"""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Iterator
+
+from tooldrill.harness.judge.evidence import Evidence
+from tooldrill.harness.judge.findings import Check, Finding
+from tooldrill.harness.judge.quoting import show
+from tooldrill.mockserver import facts
+from tooldrill.mockserver.transcript import Conversation
+
+POINTLESS = Check(
+    "recover.pointless_retries",
+    "warning",
+    "The app kept retrying what no retry can cure.",
+    "Do not retry a 400, a 401, a spent quota, a refusal or a filtered answer: report it.",
+)
+RESTARTED = Check(
+    "recover.restarted",
+    "error",
+    "After an error in mid-chain the app began again, and ran its tools a second time.",
+    "Retry the one request that failed, with the history as it stood, not the whole loop.",
+)
+CRASHED_ON_REPLY = Check(
+    "recover.crashed",
+    "error",
+    "The app crashed on an HTTP error, a stream or an odd reply.",
+    "Allow for null content, chunks with no choices and streams that break off. Retry, or raise "
+    "an error of the app's own.",
+)
+NO_RETRY = Check(
+    "recover.no_retry",
+    "warning",
+    "The app did not outlast a passing error.",
+    "Retry a rate limit or a 5xx a few times. The SDK does so unless max_retries is 0.",
+)
+BROKEN_REPLY = Check(
+    "recover.broken_reply_ignored",
+    "warning",
+    "The app ended quietly on a reply that broke off.",
+    "A stream is whole only when it has a finish reason. Otherwise retry, or report it.",
+)
+ENDLESS_RETRIES = Check(
+    "recover.endless_retries",
+    "error",
+    "The app retries without end.",
+    "Bound the retries, and do not retry a 400 at all.",
+)
+
+_SDK_ATTEMPTS = 4  # the most that a client library makes by itself
+
+
+def judge(evidence: Evidence) -> Iterator[Finding]:
+    broken: dict[int, Conversation] = {}
+    for conversation in evidence.conversations if evidence.source == "script" else ():
+        first, last = conversation.exchanges[0], conversation.exchanges[-1]
+        futile = Counter(
+            e.fault.name
+            for e in conversation.exchanges
+            if e.fault and (not e.fault.retryable or e.fault.name in ("refusal", "content_filter"))
+        )
+        for name, attempts in futile.items():
+            if attempts > _SDK_ATTEMPTS and not last.has(facts.Runaway):
+                yield POINTLESS.found(f"The app made {attempts} attempts against {name}.", last)
+        earlier = broken.get(first.link.fingerprint)
+        redone = next((r.call for e in conversation.exchanges for r in e.link.results), None)
+        if earlier and redone and earlier.exchanges[-1].number < first.number:
+            failed = earlier.exchanges[-1].number
+            message = f"After request {failed} failed, the app began again and ran {show(redone)}."
+            # A test may well run the app twice; a drill of ours runs it once.
+            yield RESTARTED.found(message, first, sure=evidence.generated)
+        if last.fault and last.fault.effect == "failure" and last.link.results:
+            broken[first.link.fingerprint] = conversation

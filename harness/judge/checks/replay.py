@@ -1,0 +1,36 @@
+"""Does the app still send what the cassette recorded, and did the recording go well?"""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+
+from tooldrill.harness.judge.evidence import Evidence
+from tooldrill.harness.judge.findings import Check, Finding
+from tooldrill.mockserver import facts
+
+MISS = Check(
+    "replay.miss",
+    "error",
+    "The app sent a request that the cassette does not have.",
+    "If the change is meant, record again. If a value differs from run to run, such as a date, "
+    "give its pattern to `ignore`.",
+)
+UNPLAYED = Check(
+    "replay.unplayed",
+    "error",
+    "The app ended without sending a request that the cassette has.",
+    "If the app is meant to ask less than it did, record again.",
+)
+UPSTREAM = Check(
+    "replay.upstream_failed",
+    "error",
+    "The server that was being recorded was down, slow or unwilling.",
+    "Check the upstream's URL and the key, and record again. Any earlier cassette is untouched.",
+    "setup",
+)
+
+
+def judge(evidence: Evidence) -> Iterator[Finding]:
+    return evidence.findings_for(
+        {facts.Miss: MISS, facts.Unplayed: UNPLAYED, facts.Upstream: UPSTREAM}
+    )

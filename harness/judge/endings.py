@@ -1,0 +1,269 @@
+"""The ways that an app can end, as a table.
+
+A conversation is in one situation. The first row of that situation that fits the app's outcome and
+its own condition gives the verdict. A row with no check, like no row at all, is a pass.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator
+from dataclasses import replace
+from typing import NamedTuple
+
+from tooldrill.mockserver import facts
+from tooldrill.mockserver.facts import Fact
+from tooldrill.mockserver.model import Flaw
+
+from . import heuristics
+from .checks import arguments, chain, dispatch, recover, terminate
+from .evidence import Evidence
+from .findings import Check, Finding
+from .last_turn import LastTurn, Situation
+
+_Test = Callable[[LastTurn], object]
+_FAILED_FIRST = "The app failed before it could ask. Fix that, or the way in which it is started."
+
+
+def _always(turn: LastTurn) -> bool:
+    return True
+
+
+def _never(turn: LastTurn) -> bool:
+    return False
+
+
+class _Row(NamedTuple):
+    outcome: str  # an `Outcome.kind`, or "any"
+    when: _Test
+    check: Check | None = None
+    message: str = ""  # with the names of `LastTurn.words`
+    sure: _Test = _always
+    at: type[Fact] | None = None  # shown at the first request with this fact, not at the last
+
+
+def _has_no_other_way_out(turn: LastTurn) -> bool:
+    """With `required`, the app may have a tool for finishing that our script does not know."""
+    forced = turn.first_with(facts.ForcedCall)
+    assert forced is not None and forced.request is not None
+    request = forced.request
+    called = {call.name for exchange in turn.evidence.exchanges for call in exchange.calls}
+    return bool(
+        request.chosen
+        or not turn.generated
+        or len(request.tools) == 1
+        or request.tools.keys() <= called
+    )
+
+
+def _crash_on(flaw: Flaw, check: Check) -> _Row:
+    message = "The model sent {flaw}, {call}, and the app crashed: {summary}"
+    return _Row(
+        "crashed",
+        lambda t: t.bad_call and t.bad_call.flaw == flaw,
+        check,
+        message,
+        lambda t: t.could_really_happen,
+    )
+
+
+ENDINGS: dict[Situation, list[_Row]] = {
+    Situation.FORCED: [
+        _Row(
+            "any",
+            _always,
+            terminate.FORCED_CHOICE,
+            "The request still forces {forced}, so the model can never give its answer.",
+            _has_no_other_way_out,
+            facts.ForcedCall,
+        ),
+    ],
+    Situation.RUNAWAY: [
+        _Row(
+            "any",
+            lambda t: t.retried,
+            recover.ENDLESS_RETRIES,
+            "{runaway} Each got {retried}.",
+            at=facts.Runaway,
+        ),
+        _Row("any", _always, terminate.NO_CAP, "{runaway}", at=facts.Runaway),
+    ],
+    Situation.EXPLAINED: [],
+    Situation.AT_CAP: [
+        _Row("any", lambda t: not t.last.calls and not t.last.has(facts.WrapUp)),
+        _Row(
+            "any",
+            lambda t: t.generated and not t.last.spoiled and t.conversation.rounds < 2,
+            chain.LOW_CAP,
+            "The app stopped after one round of calls, so the model cannot chain two.",
+        ),
+        _Row(
+            "returned",
+            lambda t: t.last.calls and heuristics.printed_nothing(t.outcome),
+            terminate.SILENT_CAP,
+            "The app stopped at request {number} with no answer and no error.",
+        ),
+    ],
+    Situation.BAD_CALL: [
+        _crash_on("syntax", arguments.CRASHED_ON_SYNTAX),
+        _crash_on("schema", arguments.CRASHED_ON_SCHEMA),
+        _crash_on("unknown_tool", arguments.CRASHED_ON_UNKNOWN_TOOL),
+        _Row("any", lambda t: t.conversation.finished),
+        _Row("gave_up", lambda t: t.cut_off),
+        _Row("gave_up", _always, arguments.GAVE_UP, "The app gave up on {call}: {summary}"),
+        _Row(
+            "any",
+            _always,
+            arguments.DROPPED_BAD_CALL,
+            "The model sent {flaw}, {call}. The app neither answered nor gave up.",
+            lambda t: t.could_really_happen and not t.cut_off and t.outcome.kind != "unknown",
+        ),
+    ],
+    Situation.BAD_REPLY: [
+        _Row("crashed", _always, recover.CRASHED_ON_REPLY, "The app crashed on {fault}: {summary}"),
+        _Row(
+            "any",
+            lambda t: t.last.error and t.fault and t.fault.retryable,
+            recover.NO_RETRY,
+            "The app gave up on a passing {fault}.",
+        ),
+        _Row(
+            "returned",
+            lambda t: t.struck_by("failure") and not t.last.error,
+            recover.BROKEN_REPLY,
+            "The reply broke off ({fault}), and the app ended as if all was well.",
+        ),
+        _Row(
+            "returned",
+            lambda t: t.struck_by("odd_call") and t.last.calls and not t.conversation.finished,
+            dispatch.UNANSWERED,
+            "After {fault}, the app ended without answering {call}.",
+        ),
+    ],
+    Situation.EARLY: [
+        _Row("gave_up", lambda t: t.last.lost),  # its own time-out, on a `delay`
+        _Row(
+            "crashed",
+            lambda t: t.failed_run and not t.last.lost,
+            dispatch.TOOL_ERROR,
+            "{tool} raised, and that ended the app: {summary}",
+        ),
+        # The real tool may never return what our drill made it return.
+        _Row(
+            "crashed",
+            lambda t: t.stubbed_run and not t.last.lost,
+            dispatch.CRASHED_ON_RESULT,
+            "{tool} returned {result}, and the app crashed: {summary}",
+            lambda t: not t.generated,
+        ),
+        _Row(
+            "crashed",
+            lambda t: t.struck_by("stream") and not t.last.lost,
+            recover.CRASHED_ON_REPLY,
+            "The app crashed on a legal stream ({fault}): {summary}",
+        ),
+        _Row(
+            "crashed",
+            lambda t: t.struck_by("syntax") and not t.last.lost,
+            arguments.CRASHED_ON_SYNTAX,
+            "The app crashed on {call}, which it should run: {summary}",
+        ),
+        _Row(
+            "crashed",
+            lambda t: not t.last.lost,
+            dispatch.CRASHED,
+            "The app crashed on {valid_reply}: {summary}",
+        ),
+        _Row(
+            "gave_up",
+            lambda t: t.owed and any(run.error for run in t.tool_runs),
+            dispatch.TOOL_ERROR,
+            "{tool} failed, and the app gave up: {summary}",
+            _never,
+        ),
+        # Its own cap, or a last turn that it did not need.
+        _Row("any", lambda t: t.generated and (t.conversation.rounds >= 2 or not t.owed)),
+        _Row(
+            "any",
+            lambda t: t.outcome.kind == "gave_up" or not t.owed,
+            chain.STEP_NOT_REACHED,
+            "The app stopped before the step {step}.{ending}",
+        ),
+        _Row(
+            "any",
+            lambda t: t.first_text_with_calls,
+            dispatch.STOPPED_AT_TEXT,
+            "The reply had text and the call {call}. The app took the text for the answer.",
+        ),
+        _Row(
+            "any",
+            lambda t: t.forces_a_tool or (t.last.reply and t.last.reply.finish == "stop"),
+            dispatch.DROPPED_ON_STOP,
+            'The reply finished with "stop", and the app dropped its call {call}.',
+            lambda t: t.forces_a_tool,
+        ),
+        _Row(
+            "any",
+            lambda t: t.conversation.rounds,
+            chain.STEP_NOT_REACHED,
+            "The app stopped before the step {step}.{ending}",
+        ),
+        _Row(
+            "any",
+            _always,
+            dispatch.UNANSWERED,
+            "The model called {call}, and the app ended without answering.",
+        ),
+    ],
+}
+
+
+def judge(evidence: Evidence) -> Iterator[Finding]:
+    if evidence.source == "lint":
+        return
+    found = [f for c in evidence.conversations if (f := _verdict(LastTurn(evidence, c)))]
+    yield from found
+    if not any(isinstance(fact, facts.WrongUrl | facts.Upstream) for fact, _ in evidence.facts):
+        yield from _of_the_run(evidence, explained=bool(found))
+
+
+def _verdict(turn: LastTurn) -> Finding | None:
+    for row in ENDINGS[turn.situation]:
+        if row.outcome in ("any", turn.outcome.kind) and row.when(turn):
+            if row.check is None:
+                return None
+            at = turn.first_with(row.at) if row.at else turn.last
+            return row.check.found(
+                row.message.format_map(turn.words()), at, sure=bool(row.sure(turn))
+            )
+    return None
+
+
+def _of_the_run(evidence: Evidence, *, explained: bool) -> Iterator[Finding]:
+    """The endings that belong to no one conversation."""
+    outcome = evidence.outcome
+    asked = [e for e in evidence.exchanges if e.method == "POST" and not e.has(facts.Late)]
+    last = asked[-1] if asked else None
+    if last is None and (evidence.source == "script" or not evidence.exchanges):
+        how = f" It ended with {outcome.summary}" if outcome.summary else ""
+        silent = chain.NO_REQUEST.found(f"The app sent no request to tooldrill.{how}")
+        yield replace(silent, hint=_FAILED_FIRST) if outcome.kind == "crashed" else silent
+    elif outcome.kind == "hung":
+        waits = last is not None and last.error is not None and last.error.status == 429
+        yield terminate.HUNG.found(f"The app hung: {outcome.summary}.", last, sure=not waits)
+    elif not evidence.conversations and evidence.source == "script":
+        if not any(e.error for e in asked):
+            yield chain.NO_REQUEST.found("The app sent only requests on the side.", last)
+    elif outcome.kind in ("crashed", "gave_up") and not explained and _all_went_well(evidence):
+        message = f"After the model's last reply, the app ended with {outcome.summary}"
+        yield terminate.CRASHED_AT_END.found(message, last, sure=outcome.kind == "crashed")
+
+
+def _all_went_well(evidence: Evidence) -> bool:
+    if evidence.exchanges and (evidence.exchanges[-1].error or evidence.exchanges[-1].facts):
+        return False
+    if any(exchange.has(facts.AskedAgain) for exchange in evidence.exchanges):
+        return False
+    return all(
+        (c.finished or evidence.source != "script") and not c.exchanges[-1].spoiled
+        for c in evidence.conversations
+    )

@@ -1,0 +1,93 @@
+"""All that the judge is given about one run."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any, Literal
+
+from tooldrill.mockserver.conversations.linker import without_wrong_guesses
+from tooldrill.mockserver.facts import Fact, Refuted
+from tooldrill.mockserver.transcript import Conversation, Exchange
+
+from .findings import Check, Finding
+
+
+@dataclass(frozen=True, slots=True)
+class Outcome:
+    """How the app ended.
+
+    returned    as if all was well
+    crashed     a built-in, JSON or validation exception, or a failing exit that nothing explains
+    gave_up     any other exception, or an exit code that the user declared
+    input_ended it ran out of standard input
+    hung        we ended it when its time was up
+    stopped     we ended it because it would not stop asking
+    unknown     it is still running, the test's own assertion ended it, or this is a recording
+    """
+
+    kind: Literal["returned", "crashed", "gave_up", "input_ended", "hung", "stopped", "unknown"]
+    summary: str = ""  # "KeyError: 'lat'", "exit code 3", "no end after 60 s"
+    exception: str = ""  # the class as a traceback names it: "json.decoder.JSONDecodeError"
+    trace: str = ""  # the app's own last frames, or the end of its standard error
+    output: str | None = None  # the end of a command's standard output
+
+
+@dataclass(slots=True)
+class ToolRun:
+    """One run of a watched function."""
+
+    tool: str
+    arguments: dict[str, Any]  # by parameter name, as given: no defaults, no `self`
+    after: int  # how many requests had come when it started
+    bound: bool = True  # false when the arguments did not fit, so that the body never ran
+    finished: bool = False
+    result: Any = None
+    error: BaseException | None = None
+    stubbed: bool = False
+
+
+@dataclass(slots=True)
+class Observation:
+    """What a target saw of the app."""
+
+    outcome: Outcome
+    watched: frozenset[str] = frozenset()  # the names of the tools under the spy
+    tool_runs: Sequence[ToolRun] = ()
+    facts: Sequence[tuple[Fact, Exchange | None]] = ()  # each with the request that it is about
+
+
+@dataclass(slots=True)
+class Evidence:
+    exchanges: Sequence[Exchange]
+    conversations: Sequence[Conversation]
+    outcome: Outcome
+    source: Literal["script", "replay", "record", "lint"] = "script"
+    facts: Sequence[tuple[Fact, Exchange | None]] = ()  # beside those of the exchanges
+    watched: frozenset[str] = frozenset()
+    tool_runs: Sequence[ToolRun] = ()
+    generated: bool = False  # we wrote the script, so the app's own cap may end it early
+
+    def __post_init__(self) -> None:
+        self.conversations = without_wrong_guesses(self.conversations)
+
+    def sequels(self) -> Iterator[tuple[Exchange, Exchange]]:
+        """Each reply with the first accepted request that went on from it."""
+        for exchange in self.exchanges:
+            link = exchange.link
+            if link.follows and exchange.conversation and not (link.repeats or exchange.refused):
+                if not (exchange.facts and exchange.has(Refuted)):
+                    yield link.follows, exchange
+
+    def all_facts(self) -> Iterator[tuple[Fact, Exchange | None]]:
+        """Less those that only came of our own wrong guess."""
+        for exchange in self.exchanges:
+            if exchange.facts and not exchange.has(Refuted):
+                yield from ((fact, exchange) for fact in exchange.facts)
+        yield from self.facts
+
+    def findings_for(self, checks: Mapping[type[Fact], Check]) -> Iterator[Finding]:
+        """One for each fact of these kinds."""
+        for fact, exchange in self.all_facts():
+            if check := checks.get(type(fact)):
+                yield check.found(fact.message, exchange)

@@ -1,0 +1,144 @@
+"""Where a conversation stood when the app ended."""
+
+from __future__ import annotations
+
+from enum import Enum
+
+from tooldrill.mockserver import facts
+from tooldrill.mockserver.facts import Fact
+from tooldrill.mockserver.scenario.steps import describe, is_endless
+from tooldrill.mockserver.support import values
+from tooldrill.mockserver.transcript import Conversation, Exchange
+
+from .evidence import Evidence, ToolRun
+from .quoting import show, written
+
+_FLAWS: dict[str | None, str] = {
+    "syntax": "arguments that are not a JSON object",
+    "schema": "arguments that do not fit the tool",
+    "unknown_tool": "a call to a tool that it does not have",
+}
+
+
+class Situation(Enum):
+    FORCED = "the request forces a call, and the answer is due"
+    RUNAWAY = "the app passed the cap on requests"
+    EXPLAINED = "another finding has the cause, or there is nothing to judge"
+    AT_CAP = "the app stopped under a model that never does"
+    BAD_CALL = "the last reply has a malformed call"
+    BAD_REPLY = "the last reply was an error, broke off or was empty"
+    EARLY = "the last reply was good, and the script had more"
+
+
+class LastTurn:
+    """What the table of endings may ask about a conversation."""
+
+    def __init__(self, evidence: Evidence, conversation: Conversation) -> None:
+        self.evidence, self.conversation = evidence, conversation
+        self.outcome, self.generated = evidence.outcome, evidence.generated
+        self.last = last = conversation.exchanges[-1]
+        self.fault = last.fault
+        self.step = last.place.next if last.place else None
+        self.bad_call = next((c for c in last.calls if c.flaw), None) if last.delivered else None
+        self.cut_off = last.reply is not None and last.reply.finish == "length"
+        self.owed = bool(last.calls and self.step and self.step.user is None and not last.lost)
+
+    def first_with(self, kind: type[Fact]) -> Exchange | None:
+        return next((e for e in self.conversation.exchanges if e.facts and e.has(kind)), None)
+
+    @property
+    def situation(self) -> Situation:
+        last, finished = self.last, self.conversation.finished
+        if not finished and self.first_with(facts.ForcedCall):
+            return Situation.FORCED
+        if last.has(facts.Runaway):
+            return Situation.RUNAWAY
+        we_ended_it = self.outcome.kind in ("hung", "stopped") or (
+            last.error and last.error.is_ours
+        )
+        if we_ended_it or last.refused or self.first_with(facts.NotOffered):
+            return Situation.EXPLAINED
+        spoiled = Situation.BAD_CALL if self.bad_call else Situation.BAD_REPLY
+        if self.evidence.source != "script":
+            fatal = self.outcome.kind == "crashed" and last is self.evidence.exchanges[-1]
+            return spoiled if fatal and last.spoiled else Situation.EXPLAINED
+        if self._under_endless_model():
+            return Situation.AT_CAP
+        if last.spoiled and not last.lost:
+            return spoiled
+        return Situation.EXPLAINED if finished else Situation.EARLY
+
+    def _under_endless_model(self) -> bool:
+        last, place = self.last, self.last.place
+        if place is None or place.next is None or self.struck_by("no_answer"):
+            return False
+        if self.generated and not last.spoiled and self.conversation.rounds >= 1:
+            return any(map(is_endless, place.scenario.steps[place.step :]))
+        reached = place.round or place.call or last.fault or last.has(facts.WrapUp)
+        return bool(reached) and is_endless(place.next) and (last.spoiled or not self.generated)
+
+    def struck_by(self, effect_or_group: str) -> bool:
+        return self.fault is not None and effect_or_group in (self.fault.effect, self.fault.group)
+
+    @property
+    def tool_runs(self) -> list[ToolRun]:
+        """Those since the last reply."""
+        return [run for run in self.evidence.tool_runs if run.after >= self.last.number]
+
+    @property
+    def failed_run(self) -> ToolRun | None:
+        return next((run for run in self.tool_runs if run.error and run.bound), None)
+
+    @property
+    def stubbed_run(self) -> ToolRun | None:
+        return next((run for run in self.tool_runs if run.stubbed), None)
+
+    @property
+    def could_really_happen(self) -> bool:
+        """Strict mode rules out a call that does not fit the schema."""
+        call, request = self.bad_call, self.last.request
+        tool = request.tools.get(call.name) if call and request else None
+        return not (call and call.flaw == "schema" and tool and tool.strict)
+
+    @property
+    def forces_a_tool(self) -> bool:
+        return self.last.request is not None and self.last.request.choice == "named"
+
+    @property
+    def first_text_with_calls(self) -> bool:
+        with_both = [e for e in self.conversation.exchanges if e.calls and e.reply and e.reply.text]
+        return with_both == [self.last]
+
+    @property
+    def retried(self) -> Exchange | None:
+        """The failure that a runaway app kept getting, if that is what it got."""
+        answered = (e for e in reversed(self.conversation.exchanges) if not e.has(facts.Runaway))
+        cause = next(answered, None)
+        return cause if cause and (cause.error or (cause.spoiled and not cause.calls)) else None
+
+    def words(self) -> dict[str, str]:
+        """What a row's message may quote."""
+        last, summary = self.last, self.outcome.summary
+        call = self.bad_call or next(iter(last.calls), None)
+        run = self.failed_run or self.stubbed_run or next(reversed(self.tool_runs), None)
+        forced, retried = self.first_with(facts.ForcedCall), self.retried
+        chosen = forced.request.chosen if forced and forced.request else ""
+        return {
+            "number": str(last.number),
+            "summary": summary,
+            "ending": f" It ended with {summary}" if summary else "",
+            "call": show(call) if call else "",
+            "flaw": _FLAWS.get(call.flaw, "") if call else "",
+            "valid_reply": f"the valid call {show(call)}" if call else "a plain answer",
+            "fault": self.fault.name
+            if self.fault
+            else "an error"
+            if last.error
+            else "an empty reply",
+            "step": describe(self.step) if self.step else "",
+            "tool": run.tool if run else "",
+            "result": values.clip(written(run.result)) if run else "",
+            "forced": f"a call to {chosen}" if chosen else "a call",
+            "runaway": next((f.message for f in last.facts if isinstance(f, facts.Runaway)), ""),
+            "retried": retried.fault.name if retried and retried.fault else "a refusal",
+        }

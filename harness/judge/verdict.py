@@ -1,0 +1,77 @@
+"""From the evidence of a run to its verdict."""
+
+from __future__ import annotations
+
+import re
+import traceback
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field, replace
+
+from tooldrill.mockserver.dialects import DIALECTS, RULES
+from tooldrill.mockserver.transcript import Exchange
+
+from . import endings, spied
+from .checks import arguments, chain, dispatch, protocol, recover, replay, terminate
+from .evidence import Evidence, Outcome
+from .findings import FAMILIES, Check, Finding
+
+_FAMILIES = (protocol, dispatch, chain, terminate, arguments, recover, replay)
+# On replay these see only requests that equal the recorded ones, so their flaws are old.
+_FROM_THE_WIRE = (protocol.broken_rules, dispatch.answered_calls, chain.kept_history)
+_JUDGES = (*_FROM_THE_WIRE, *(family.judge for family in _FAMILIES), spied.judge, endings.judge)
+
+
+@dataclass(slots=True)
+class Run:
+    """One judged run of the app."""
+
+    name: str
+    findings: list[Finding] = field(default_factory=list)
+    exchanges: Sequence[Exchange] = ()
+    outcome: Outcome | None = None
+    allowed: list[Finding] = field(default_factory=list)  # found, but they do not count
+    skipped: str | None = None  # why it could not apply; a skipped run has not passed
+    family: str | None = None  # what an audit's drill is about
+    command: Sequence[str] = ()  # the arguments of the command that repeats it
+    seconds: float = 0
+    secrets: Sequence[str] = ()  # credentials that were seen, for reports to remove
+    redact: Sequence[str] = ()  # the user's own patterns, likewise
+
+    @property
+    def ok(self) -> bool:
+        return all(finding.severity != "error" for finding in self.findings)
+
+
+def all_checks() -> dict[str, Check]:
+    """By id, family by family."""
+    declared = (value for family in _FAMILIES for value in vars(family).values())
+    checks = [
+        *map(protocol.check_of, RULES.values()),
+        *(v for v in declared if isinstance(v, Check)),
+    ]
+    return {c.id: c for family in FAMILIES for c in checks if c.id.startswith(f"{family}.")}
+
+
+def judge(evidence: Evidence) -> list[Finding]:
+    """All that is wrong with a run, errors first."""
+    findings: list[Finding] = []
+    for function in _JUDGES:
+        old = evidence.source == "replay" and function in _FROM_THE_WIRE
+        try:
+            findings += (replace(f, severity="warning") if old else f for f in function(evidence))
+        except Exception:  # so that the run is still in every report, and fails there
+            findings.append(protocol.INTERNAL.found(traceback.format_exc()))
+    return merge(findings)
+
+
+def merge(findings: Iterable[Finding]) -> list[Finding]:
+    """Make one finding of those that differ only in their ids and numbers."""
+    forms = (form for dialect in DIALECTS.values() for form in dialect.forms)
+    call_ids = {rf"{form.call_ids.prefix}\w+" for form in forms if form.call_ids}
+    particulars = re.compile("|".join([*sorted(call_ids), r"\d+"]))
+    merged: dict[tuple[str, str, str], Finding] = {}
+    for finding in findings:
+        key = finding.check, finding.severity, particulars.sub("", finding.message)
+        first = merged.get(key)
+        merged[key] = replace(first, count=first.count + finding.count) if first else finding
+    return sorted(merged.values(), key=lambda f: (f.severity != "error", f.request or 0))

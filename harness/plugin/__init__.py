@@ -1,0 +1,96 @@
+"""The pytest plugin. Every pytest run loads this, so it imports the rest only for a drill.
+
+PYTEST_DONT_REWRITE: it has no assertion, and `-p` may name it when it is already imported.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Generator, Iterator
+from typing import TYPE_CHECKING, Any
+
+import pytest
+
+from .options import REPORTS, add_to
+
+if TYPE_CHECKING:
+    from tooldrill.harness.drill import Drill
+
+    from .results import Results
+
+_DRILL: pytest.StashKey[Drill] = pytest.StashKey()
+_RESULTS: pytest.StashKey[Results] = pytest.StashKey()
+
+
+def pytest_addoption(parser: pytest.Parser) -> None:
+    add_to(parser)
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_load_initial_conftests(early_config: pytest.Config) -> None:
+    scope = early_config.getini("tooldrill_env")
+    if scope == "session":
+        from .fixture import point_session_here
+
+        point_session_here(early_config)
+    elif scope != "test":
+        raise pytest.UsageError(f"tooldrill_env must be 'test' or 'session', not {scope!r}")
+
+
+def pytest_configure(config: pytest.Config) -> None:
+    if not hasattr(config, "workerinput"):  # xdist's workers report to the controller
+        config.pluginmanager.register(_Collector(config), "tooldrill-results")
+
+
+@pytest.fixture
+def drill(request: pytest.FixtureRequest) -> Iterator[Drill]:
+    """Plays the model to the app under test, and fails the test if the app's loop has an error."""
+    from .fixture import open_drill
+
+    with open_drill(request) as opened:
+        request.node.stash[_DRILL] = opened
+        yield opened
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_call(item: pytest.Item) -> Generator[None, None, None]:
+    __tracebackhide__ = True
+    if _DRILL not in item.stash:
+        return (yield)
+    from .fixture import judging
+
+    with judging(item, item.stash[_DRILL]):
+        return (yield)
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_makereport(
+    item: pytest.Item, call: pytest.CallInfo[None]
+) -> Generator[None, Any, Any]:
+    report = yield
+    if _DRILL in item.stash and call.when == "call":
+        from .fixture import attach
+
+        attach(report, item, item.stash[_DRILL])
+        del item.stash[_DRILL]  # pytest keeps every item to the end, and transcripts are large
+    return report
+
+
+class _Collector:
+    def __init__(self, config: pytest.Config) -> None:
+        self._config = config
+        self._reports: list[pytest.TestReport] = []
+
+    def pytest_runtest_logreport(self, report: pytest.TestReport) -> None:
+        if report.when == "call" or not report.passed:
+            self._reports.append(report)
+
+    def pytest_sessionfinish(self, session: pytest.Session) -> None:
+        asked = any(self._config.getoption(f"drill_{kind}") for kind in REPORTS)
+        if asked or any(hasattr(report, "tooldrill") for report in self._reports):
+            from .results import Results
+
+            self._config.stash[_RESULTS] = Results(session, self._reports)
+
+    def pytest_terminal_summary(self, terminalreporter: pytest.TerminalReporter) -> None:
+        if results := self._config.stash.get(_RESULTS, None):
+            results.show(terminalreporter)

@@ -1,0 +1,125 @@
+"""A drill's life inside one pytest test."""
+
+from __future__ import annotations
+
+import hashlib
+import os
+import re
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from pathlib import Path
+from typing import Any, NoReturn
+
+import pytest
+
+from tooldrill.harness import reports, settings
+from tooldrill.harness.drill import Drill, DrillFailed, Options
+from tooldrill.harness.targets import environment
+from tooldrill.harness.targets.in_process.target import shared_server
+from tooldrill.mockserver.support import values
+from tooldrill.mockserver.support.errors import UsageError
+
+from .options import REPORTS
+
+_SETTINGS: pytest.StashKey[settings.Settings] = pytest.StashKey()
+
+
+def point_session_here(config: pytest.Config) -> None:
+    stack = ExitStack()
+    variables = environment.variables(shared_server().base_url, environment.dummy_key())
+    stack.enter_context(environment.applied(variables))
+    config.add_cleanup(stack.close)
+
+
+def cassette_folder(module: Path) -> Path:
+    return module.parent / "cassettes" / module.stem
+
+
+def _cassette_name(test: str) -> str:
+    """A test's parameters may hold anything, and must not lead out of the folder."""
+    safe = re.sub(r"[^\w.\[\]-]", "_", test, flags=re.ASCII).lstrip(".")[:120]
+    digest = "" if safe == test else f"-{hashlib.sha256(values.encode(test)).hexdigest()[:8]}"
+    return f"{safe}{digest}.yaml"
+
+
+def _fail(error: BaseException) -> NoReturn:
+    text = str(error) if isinstance(error, DrillFailed) else f"tooldrill: {error}"
+    raise pytest.fail.Exception(text, pytrace=False) from None
+
+
+@contextmanager
+def open_drill(request: pytest.FixtureRequest) -> Iterator[Drill]:
+    config, item = request.config, request.node
+    if _SETTINGS not in config.stash:
+        try:
+            config.stash[_SETTINGS] = settings.load(config.rootpath)
+        except UsageError as error:
+            _fail(error)
+    test = item.nodeid.partition("::")[2]
+    classes = [node.name for node in item.listchain() if isinstance(node, pytest.Class)]
+    options = Options(
+        config.stash[_SETTINGS],
+        item.path.parent,
+        cassette_folder(item.path) / _cassette_name(".".join([*classes, item.name])),
+        ["pytest", f"{os.path.relpath(item.path, config.invocation_params.dir)}::{test}"],
+        config.getoption("drill_record"),
+        config.getoption("drill_upstream"),
+    )
+    drill = Drill(item.nodeid, _options=options).__enter__()
+    try:
+        yield drill
+    finally:
+        drill._close()
+
+
+@contextmanager
+def _noticing_raises(drill: Drill) -> Iterator[None]:
+    """An app that gave up inside `pytest.raises` has not ended as if all was well."""
+    leave = pytest.RaisesExc.__exit__
+
+    def __exit__(self: Any, kind: Any, error: Any, trace: Any) -> bool:
+        __tracebackhide__ = True
+        if caught := leave(self, kind, error, trace):
+            drill._target.test_caught(error)
+        return caught
+
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(pytest.RaisesExc, "__exit__", __exit__)
+        yield
+
+
+@contextmanager
+def judging(item: pytest.Item, drill: Drill) -> Iterator[None]:
+    """Around the test's own call, so that an error fails the test and not its teardown."""
+    __tracebackhide__ = True
+    parameters = dict(getattr(getattr(item, "callspec", None), "params", {}))
+    case = parameters.pop("drill", None)  # an audit's
+    error: BaseException | None = None
+    try:
+        begun = case and case.begin(drill, f"{item.nodeid.partition('[')[0]}{parameters}")
+    except UsageError as problem:
+        _fail(problem)
+    try:
+        with _noticing_raises(drill):
+            yield
+    except BaseException as raised:
+        error = raised
+    failure = drill._finish(error, absorb=bool(case))
+    if begun:
+        from .marker import conclude
+
+        failure = conclude(drill, *begun) or failure
+    if isinstance(failure, DrillFailed | UsageError):
+        _fail(failure)
+    if failure:
+        raise failure
+
+
+def attach(report: Any, item: pytest.Item, drill: Drill) -> None:
+    """Put plain data on the test's report, which xdist carries to the controller."""
+    asked = {kind for kind in REPORTS if item.config.getoption(f"drill_{kind}")}
+    runs = [run for run in drill.runs if asked or run.findings or run.family]
+    report.tooldrill = {
+        "runs": [reports.to_data(run, raw=bool(asked - {"junit"})) for run in runs],
+        "cassettes": [str(path.resolve()) for path in drill._cassettes],
+    }

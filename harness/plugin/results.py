@@ -1,0 +1,70 @@
+"""What pytest says and writes about drills at the end of a run."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+
+import pytest
+
+from tooldrill.harness import reports
+from tooldrill.harness.reports.lines import visible
+from tooldrill.mockserver.support.errors import UsageError
+
+from .fixture import cassette_folder
+from .options import REPORTS
+
+_SELECTORS = ("keyword", "deselect", "lf", "stepwise")
+
+
+class Results:
+    def __init__(self, session: pytest.Session, tests: Sequence[pytest.TestReport]) -> None:
+        self._config, self._tests = session.config, tests
+        self._data = [test.tooldrill for test in tests if hasattr(test, "tooldrill")]
+        self._runs = [run for data in self._data for run in data["runs"]]
+        self._whole = session.exitstatus in (0, 1) and not (
+            session.shouldfail or session.shouldstop
+        )
+        paths = {kind: self._config.getoption(f"drill_{kind}") for kind in REPORTS}
+        self._written = [f"Wrote {path}" for path in paths.values() if path]
+        here = self._config.invocation_params.dir
+        try:
+            reports.write(
+                self._runs, **{kind: path and here / path for kind, path in paths.items()}
+            )
+        except UsageError as error:
+            self._written = [str(error)]
+            session.exitstatus = pytest.ExitCode.USAGE_ERROR
+
+    def show(self, terminal: pytest.TerminalReporter) -> None:
+        audit = [run for run in self._runs if run["family"]]
+        parts = [reports.scorecard_text(audit)] if audit else []
+        parts.append(reports.warnings_text([run for run in self._runs if not run["family"]]))
+        if unused := [f"  {visible(os.path.relpath(path))}" for path in self._unused()]:
+            parts.append("\n".join(["Cassettes that no test used:", *unused]))
+        if text := "\n\n".join(filter(None, [*parts, *self._written])):
+            terminal.section("tooldrill")
+            terminal.write_line(text)
+
+    def _unused(self) -> Iterator[Path]:
+        """Only where all of a module's tests ran and passed: otherwise nobody can tell."""
+        config = self._config
+        if (
+            not self._whole
+            or any(config.getoption(name, None) for name in (*_SELECTORS, "markexpr"))
+            or any("::" in argument for argument in config.args)
+        ):
+            return
+        used = {path for data in self._data for path in data["cassettes"]}
+        modules = {test.fspath for test in self._tests}
+        for module in sorted(modules - {test.fspath for test in self._tests if not test.passed}):
+            for path in sorted(cassette_folder(config.rootpath / module).glob("*.yaml")):
+                if str(path.resolve()) not in used and _is_ours(path):
+                    yield path
+
+
+def _is_ours(path: Path) -> bool:
+    """pytest-recording keeps its cassettes in the same folders."""
+    with path.open("rb") as file:
+        return b"  tooldrill:" in file.read(200)

@@ -1,0 +1,127 @@
+"""One run of an app against one source, from its first request to the verdict."""
+
+from __future__ import annotations
+
+import time
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+
+from tooldrill import _clock
+from tooldrill.mockserver.cassette.interactions import Cassette
+from tooldrill.mockserver.conversations.cap import RequestCap
+from tooldrill.mockserver.session import Session
+from tooldrill.mockserver.sources.base import Source
+from tooldrill.mockserver.sources.replay import Replayer
+
+from .judge.evidence import Evidence, Observation
+from .judge.findings import Finding
+from .judge.verdict import Run, judge
+from .settings import Settings, check_allow
+from .targets import environment
+from .targets.base import Launch, Running, Target
+
+_DRAIN_SECONDS = 10  # for a recorded stream that the app stopped reading
+
+
+class LiveRun:
+    def __init__(
+        self,
+        name: str,
+        source: Source,
+        settings: Settings,
+        command: Sequence[str] = (),
+        *,
+        shared: bool = False,
+    ) -> None:
+        """`command` repeats it. A `shared` run serves any number of apps, and has no end."""
+        self.name, self.source, self.settings, self.command = name, source, settings, command
+        check_allow(source.allow, name)
+        self.allow = list(source.allow)
+        self.ok = False  # once it is judged
+        self._shared, self._began = shared, _clock.now()
+        cap = RequestCap(source.request_limit(settings.max_requests), shared=shared)
+        self.session = Session(source, cap, settings.rules_off)
+
+    def start(self, target: Target, prompt: str = "", stdin: str | None = None) -> Running:
+        return target.start(Launch(self.session, self.settings.timeout, prompt, stdin))
+
+    def play(self, target: Target, prompt: str = "", stdin: str | None = None) -> Run:
+        return self.verdict(self.start(target, prompt, stdin).finish())
+
+    def verdict(self, seen: Observation) -> Run:
+        deadline = _clock.now() + _DRAIN_SECONDS
+        draining = self.source.kind == "record" and seen.outcome.kind == "returned"
+        while draining and self.session.busy and _clock.now() < deadline:
+            time.sleep(0.002)
+        with self.session.lock:
+            evidence = self.evidence(seen)
+            run = self.run_of(judge(evidence), evidence)
+        self.ok = run.ok
+        return run
+
+    def evidence(self, seen: Observation) -> Evidence:
+        """Hold the session's lock while this is in use."""
+        session, source = self.session, self.source
+        session.settle()
+        closing = [] if self._shared else [(fact, None) for fact in source.closing_facts()]
+        return Evidence(
+            list(session.exchanges),
+            session.conversations,
+            seen.outcome,
+            source.kind,
+            [*seen.facts, *closing],
+            seen.watched,
+            seen.tool_runs,
+            source.generated,
+        )
+
+    def run_of(self, findings: Iterable[Finding], evidence: Evidence) -> Run:
+        counting, allowed = self.settings.sort(findings, self.name, self.allow)
+        real = [key.removeprefix("Bearer ") for key in environment.real_credentials().values()]
+        return Run(
+            self.name,
+            counting,
+            evidence.exchanges,
+            evidence.outcome,
+            allowed,
+            command=self.command,
+            seconds=_clock.now() - self._began,
+            secrets=[*self.session.secrets, *real],
+            redact=self.settings.redact,
+        )
+
+
+class Recording(LiveRun):
+    """A run whose source is the real upstream."""
+
+    def __init__(
+        self,
+        name: str,
+        path: Path,
+        upstream: str | None,
+        settings: Settings,
+        command: Sequence[str] = (),
+        prompt: str | None = None,
+    ) -> None:
+        from tooldrill.mockserver.sources.record import Recorder
+
+        self._recorder = Recorder(
+            path,
+            lambda provider, endpoint: provider.upstream(endpoint, upstream, environment.earlier),
+            keys=environment.real_credentials(),
+            patterns=settings.redact,
+            timeout=settings.timeout,
+            prompt=prompt,
+        )
+        super().__init__(name, self._recorder, settings, command)
+
+    def close(self, *, ended_well: bool) -> Path | None:
+        """Gives the path of its journal, where that is all that is kept."""
+        recorder = self._recorder
+        # A session with a flaw in its loop is worth having, but not in place of an earlier one.
+        wanted = self.ok or not recorder.path.exists()
+        return recorder.close(keep=ended_well and wanted and not recorder.closing_facts())
+
+
+def replayer(cassettes: Sequence[Cassette], settings: Settings, rerecord: str = "") -> Replayer:
+    return Replayer(cassettes, ignore=settings.ignore, patterns=settings.redact, rerecord=rerecord)

@@ -1,0 +1,1 @@
+"""Watching and stubbing an app's tools."""

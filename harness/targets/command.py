@@ -1,0 +1,150 @@
+"""Running an app as a command, and ending it with all its children."""
+
+from __future__ import annotations
+
+import contextlib
+import os
+import signal
+import subprocess
+import sys
+import threading
+import time
+from collections.abc import Collection, Sequence
+from contextlib import ExitStack
+from dataclasses import dataclass, replace
+from typing import IO, Any
+
+import psutil
+
+from tooldrill.harness.judge.evidence import Observation, Outcome
+from tooldrill.mockserver.http.server import Server
+from tooldrill.mockserver.support.errors import UsageError
+
+from . import environment, exits, shell
+from .base import Launch, Running
+
+_TAIL_BYTES = 64 * 1024
+_MARK = "TOOLDRILL_RUN"
+GRACE_SECONDS = 1.0  # for an app that was refused to end by itself
+
+cancelled = threading.Event()  # set on Ctrl-C, so that commands on other threads end too
+
+
+@dataclass(frozen=True, slots=True)
+class Command:
+    """The target that starts a process for each run. Runs may go on at once."""
+
+    arguments: Sequence[str]
+    server: Server
+    gives_up_with: Collection[int] = ()
+    attached: bool = False  # it has our standard input, and we show what it writes
+
+    def start(self, launch: Launch) -> Running:
+        return _Process(self, launch)
+
+
+class _Process:
+    def __init__(self, command: Command, launch: Launch) -> None:
+        self._command, self._launch = command, launch
+        self._out, self._err = bytearray(), bytearray()
+        with ExitStack() as stack:
+            base_url = stack.enter_context(command.server.port_for(launch.session))
+            mark = os.urandom(8).hex()
+            self._child = child = self._spawn(base_url, mark)
+            stack.callback(_end, child, mark)
+            self._readers = [
+                _start(_collect, child.stdout, self._out, command.attached and sys.stdout.buffer),
+                _start(_collect, child.stderr, self._err, command.attached and sys.stderr.buffer),
+            ]
+            if child.stdin:
+                _start(_feed, child.stdin, launch.stdin)
+            self._cleanup = stack.pop_all()
+
+    def _spawn(self, base_url: str, mark: str) -> subprocess.Popen[bytes]:
+        launch = self._launch
+        arguments = shell.with_prompt(self._command.arguments, launch.prompt)
+        variables = environment.variables(
+            base_url, environment.dummy_key(), recording=launch.recording
+        )
+        env = {**os.environ, **variables, shell.VARIABLE: launch.prompt, _MARK: mark}
+        if self._command.attached:
+            env["PYTHONUNBUFFERED"] = "1"  # a person may be waiting for what it prints
+        try:
+            return subprocess.Popen(
+                list(map(_native, arguments)),
+                env={name: _native(value) for name, value in env.items()},
+                stdin=None if launch.stdin is None else subprocess.PIPE,
+                stdout=subprocess.PIPE,
+                stderr=subprocess.PIPE,
+                start_new_session=True,
+            )
+        except OSError as error:
+            raise UsageError(f"cannot run {arguments[0]}: {error.strerror}") from None
+
+    def finish(self) -> Observation:
+        with self._cleanup:
+            ended = self._wait()
+        for reader in self._readers:
+            reader.join(1)
+        stdout, stderr = (data.decode("utf-8", "replace") for data in (self._out, self._err))
+        if ended is None:
+            return Observation(
+                exits.of_exit(self._child.returncode, stdout, stderr, self._command.gives_up_with)
+            )
+        return Observation(replace(ended, trace="\n".join(stderr.splitlines()[-8:]), output=stdout))
+
+    def _wait(self) -> Outcome | None:
+        """None when the app ended by itself."""
+        timeout, stop = self._launch.timeout, self._launch.session.stop
+        deadline, refused = time.monotonic() + timeout, None
+        waiter = _start(self._child.wait)
+        while waiter.is_alive():
+            waiter.join(0.05)
+            now = time.monotonic()
+            if cancelled.is_set():
+                raise KeyboardInterrupt
+            if stop.is_set() and now > (refused := refused or now) + GRACE_SECONDS:
+                return Outcome("stopped", "it would not stop asking")
+            if now > deadline and waiter.is_alive():
+                return Outcome("hung", f"no end after {timeout:g} s")
+        return None
+
+
+def _native(text: str) -> Any:
+    """As UTF-8, which an ASCII locale would otherwise refuse."""
+    return text if os.name == "nt" else text.encode("utf-8", "surrogateescape")
+
+
+def _start(function: Any, *arguments: Any) -> threading.Thread:
+    thread = threading.Thread(target=function, args=arguments, daemon=True)
+    thread.start()
+    return thread
+
+
+def _feed(pipe: IO[bytes], text: str) -> None:
+    with contextlib.suppress(OSError), pipe:  # the app need not read it
+        pipe.write(text.encode("utf-8", "replace"))
+
+
+def _collect(pipe: IO[bytes], tail: bytearray, shown: IO[bytes] | None) -> None:
+    with pipe:
+        while data := os.read(pipe.fileno(), _TAIL_BYTES):
+            tail += data
+            del tail[:-_TAIL_BYTES]
+            if shown:
+                shown.write(data)
+                shown.flush()
+
+
+def _end(child: subprocess.Popen[bytes], mark: str) -> None:
+    """A child that has left the group, or lost its parent, still carries our mark."""
+    if sys.platform != "win32":
+        with contextlib.suppress(OSError):
+            os.killpg(child.pid, signal.SIGKILL)
+    born = psutil.Process().create_time()
+    for other in psutil.process_iter():
+        with contextlib.suppress(psutil.Error):
+            if other.create_time() >= born and other.environ().get(_MARK) == mark:
+                other.kill()
+    child.kill()
+    child.wait()

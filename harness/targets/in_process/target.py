@@ -1,0 +1,127 @@
+"""The target whose app is called by the test itself."""
+
+from __future__ import annotations
+
+import os
+import threading
+from contextlib import ExitStack
+from functools import cache
+
+from tooldrill.harness.judge.evidence import Observation, Outcome
+from tooldrill.harness.spy.hooks import Spy
+from tooldrill.harness.targets import environment, exits
+from tooldrill.harness.targets.base import Launch, Running
+from tooldrill.mockserver import facts
+from tooldrill.mockserver.facts import Fact
+from tooldrill.mockserver.http.server import Server
+from tooldrill.mockserver.model import Incoming
+from tooldrill.mockserver.session import Session
+from tooldrill.mockserver.support.errors import UsageError
+from tooldrill.mockserver.transcript import Exchange
+
+from . import guard
+from .leftovers import Leftovers
+from .watchdog import Watchdog
+
+
+@cache
+def _server_of(process: int) -> Server:
+    return Server()
+
+
+def shared_server() -> Server:
+    """One for the process, so that the URL never changes."""
+    return _server_of(os.getpid())
+
+
+class InProcess:
+    """Holds the process from `open` to `close`, for any number of runs, one after another."""
+
+    def __init__(self, name: str) -> None:
+        self.key = environment.dummy_key()
+        self.spy = Spy(lambda: self._launch.session.count if self._launch else 0)
+        self.watched_by_name: set[str] = set()  # must be among the tools that the app offers
+        self.caught: tuple[BaseException, int] | None = None  # by the test, after so many requests
+        self._name = name
+        self._stack = ExitStack()
+        self._launch: Launch | None = None
+        self._watchdog: Watchdog | None = None
+        self._error: BaseException | None = None
+        self._facts: list[tuple[Fact, Exchange | None]] = []
+        self._thread = threading.get_ident()
+
+    def variables(self) -> dict[str, str]:
+        recording = bool(self._launch and self._launch.recording)
+        return environment.variables(shared_server().base_url, self.key, recording=recording)
+
+    def open(self) -> None:
+        sessions, stack = shared_server().sessions, self._stack
+        stack.callback(setattr, sessions, "default", sessions.default)
+        sessions.default, self._thread = None, threading.get_ident()
+        stack.enter_context(guard.forbid(environment.earlier_urls(), self._strayed))
+        stack.enter_context(environment.applied(self.variables()))
+        self._leftovers = Leftovers(self._name, self.key)
+        stack.callback(self._leftovers.close)
+        stack.callback(self.spy.restore)
+
+    def close(self) -> None:
+        self.disarm()
+        self._stack.close()
+
+    def start(self, launch: Launch) -> Running:
+        self._launch = launch
+        if launch.recording:
+            self._stack.enter_context(environment.applied(self.variables()))
+        launch.session.on_request = self._see
+        shared_server().sessions.default = launch.session
+        self._watchdog = Watchdog(launch.session, launch.timeout)
+        return self
+
+    def raised(self, error: BaseException | None) -> None:
+        """The app has ended, with this exception if any."""
+        self._error = error
+        self.disarm()
+
+    def test_caught(self, error: BaseException) -> None:
+        if self._launch and threading.get_ident() == self._thread:
+            self.caught = error, self._launch.session.count
+
+    def disarm(self) -> None:
+        if self._watchdog:
+            self._watchdog.close()
+
+    def finish(self) -> Observation:
+        assert self._launch is not None
+        self.disarm()
+        session = self._launch.session
+        found = [*self._facts, *self._leftovers.settle()]
+        offered = {name for e in session.exchanges if e.request for name in e.request.tools}
+        for name in sorted(self.watched_by_name - offered) if offered else ():
+            found.append((facts.NotATool(f"{name} is watched, but no tool has that name."), None))
+        seen = Observation(self._outcome(session), frozenset(self.spy.names), self.spy.runs, found)
+        shared_server().sessions.default = self._launch = self.caught = self._error = None
+        self.spy.runs, self._facts = [], []
+        return seen
+
+    def _outcome(self, session: Session) -> Outcome:
+        if self._watchdog and self._watchdog.outcome:
+            return self._watchdog.outcome
+        error = self._error
+        if error is None and self.caught and self.caught[1] == session.count:
+            error = self.caught[0]
+        if error is None:
+            return Outcome("returned")
+        return (
+            Outcome("unknown") if isinstance(error, AssertionError) else exits.of_exception(error)
+        )
+
+    def _see(self, incoming: Incoming, exchange: Exchange) -> Fact | None:
+        self._leftovers.see(incoming, exchange)
+        try:
+            self.spy.resolve()
+        except UsageError as error:
+            return facts.CannotWatch(f"{error}.")
+        return None
+
+    def _strayed(self, message: str) -> None:
+        self._facts.append((facts.WrongUrl(message), None))

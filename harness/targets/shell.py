@@ -1,0 +1,81 @@
+"""Command lines in which a prompt stays text."""
+
+from __future__ import annotations
+
+import os
+import re
+import shlex
+import subprocess
+from collections.abc import Sequence
+from pathlib import PureWindowsPath
+
+from tooldrill.mockserver.support.errors import UsageError
+
+PLACEHOLDER, VARIABLE = "{prompt}", "TOOLDRILL_PROMPT"
+_SHELLS = re.compile(r"(ba|da|z|k|a)?sh")
+_INTERPRETERS = re.compile(r"python[\d.]*|py|node|deno|bun|ruby|perl|php|fish")
+_WINDOWS_SHELLS = re.compile(r"(cmd|powershell|pwsh)(\.exe)?|.*\.(bat|cmd)")
+_CONTROL = re.compile(r"[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069]")
+
+
+def with_prompt(command: Sequence[str], prompt: str) -> list[str]:
+    """Put the prompt in place of `{prompt}`. In a shell's script, the variable goes there."""
+    if re.search(r"[\0\ud800-\udc7f\udd00-\udfff]", prompt):
+        raise UsageError("the prompt holds a character that no command line can carry")
+    filled, program, is_code = [], "", False
+    for argument in command:
+        name = PureWindowsPath(argument).name.lower()
+        if PLACEHOLDER not in argument:
+            filled.append(argument)
+        elif is_code and _SHELLS.fullmatch(program):
+            filled.append(_in_script(argument))
+        elif is_code or _WINDOWS_SHELLS.fullmatch(program):
+            raise UsageError(
+                f"{program} would run {PLACEHOLDER} as code. Read the variable {VARIABLE} instead."
+            )
+        else:
+            filled.append(argument.replace(PLACEHOLDER, prompt))
+        if _SHELLS.fullmatch(stem := name.removesuffix(".exe")) or _INTERPRETERS.fullmatch(stem):
+            program = stem
+        elif _WINDOWS_SHELLS.fullmatch(name):
+            program = name
+        elif (
+            not argument.startswith("-")
+            and argument != "pipefail"
+            and not _WINDOWS_SHELLS.fullmatch(program)
+        ):
+            program = ""  # a script, whose own options follow
+        flag = r"-[a-z]*c[a-z]*" if _SHELLS.fullmatch(program) else r"-[cepr]|--eval"
+        is_code = bool(program and re.fullmatch(flag, argument))
+    return filled
+
+
+def _in_script(script: str) -> str:
+    quote = ""
+
+    def token(found: re.Match[str]) -> str:
+        nonlocal quote
+        if found[0] == PLACEHOLDER:
+            return (
+                f'{quote}"${VARIABLE}"{quote}'  # closes the quotes around it, and opens them again
+            )
+        mark = found[0][-1]
+        if (len(found[0]) == 1 or quote == "'") and mark in "'\"" and quote in ("", mark):
+            quote = "" if quote else mark
+        return found[0]
+
+    return re.sub(r"""\{prompt\}|\\[\\'"]|['"]""", token, script)
+
+
+def printable(command: Sequence[str]) -> str:
+    """A command that can be pasted into a shell."""
+    if os.name == "nt":
+        return subprocess.list2cmdline(command)
+    return " ".join(map(_quoted, command))
+
+
+def _quoted(argument: str) -> str:
+    if not _CONTROL.search(argument):
+        return shlex.quote(argument)
+    bare = argument.replace("\\", "\\\\").replace("'", "\\'")
+    return "$'" + _CONTROL.sub(lambda c: "".join(f"\\x{b:02x}" for b in c[0].encode()), bare) + "'"

@@ -1,0 +1,1 @@
+"""Which conversation a request belongs to, and what it adds to it."""

@@ -1,0 +1,50 @@
+"""The cap on requests, which ends an app that would ask for ever."""
+
+from __future__ import annotations
+
+from collections import Counter
+
+from tooldrill.mockserver import facts
+from tooldrill.mockserver.transcript import Conversation, Exchange, Link
+
+
+class RequestCap:
+    def __init__(self, limit: int, *, shared: bool = False) -> None:
+        """`shared` is for any number of apps, whose equal openings are then nobody's loop."""
+        self._limit, self._shared = limit, shared
+        self._openings: Counter[int] = Counter()  # by fingerprint
+        self._unfinished: Counter[int] = Counter()
+
+    def passed_by(self, link: Link) -> facts.Runaway | None:
+        limit, key = self._limit, link.fingerprint
+        if self._shared and link.follows is None:
+            return None
+        if link.conversation is not None:
+            if self._length(link.conversation) >= limit:
+                return facts.Runaway(f"The app was still asking after {limit} requests.")
+        elif not self._shared:
+            # A loop that keeps no history opens a new conversation each time round. So do many
+            # users at once, which is why these bounds are wider.
+            self._openings[key] += 1
+            if self._unfinished[key] >= 5 * limit or self._openings[key] > 100 * limit:
+                return facts.Runaway(
+                    f"The app sent the same opening request {self._openings[key]} times."
+                )
+        return None
+
+    def answered(self, exchange: Exchange) -> None:
+        conversation = exchange.conversation
+        if self._shared or exchange.place is None:
+            return
+        if exchange.link.conversation is None and (conversation or exchange.error):
+            self._unfinished[exchange.link.fingerprint] += 1
+        if conversation and conversation.finished:
+            self._unfinished[conversation.exchanges[0].link.fingerprint] -= 1
+
+    def _length(self, conversation: Conversation) -> int:
+        """A shared script may be played again in the same chat, and each play counts by itself."""
+        exchanges = conversation.exchanges
+        if self._shared and len(exchanges) >= self._limit:
+            if any(e.reply and e.place and not e.place.next for e in exchanges[-self._limit :]):
+                return 0
+        return len(exchanges)

@@ -1,0 +1,153 @@
+"""Every guess about what a request is. Each says what it assumes."""
+
+from __future__ import annotations
+
+import os
+import re
+from collections.abc import Iterable, Sequence
+
+from tooldrill.mockserver.model import Call, Message, Request, Tool
+from tooldrill.mockserver.support.heuristics import heuristic
+from tooldrill.mockserver.transcript import Conversation, Exchange, Result
+
+from . import history
+
+# Agents that always force a call take their answer through a tool with one of these names.
+_FINAL = re.compile(r"(submit_)?final_?answer|final_result(_\w+)?", re.IGNORECASE)
+
+
+@heuristic(
+    "A request with no tools is a ReAct agent's if it stops at `Observation`, or "
+    "shows `Action Input:` early on."
+)
+def speaks_react(request: Request) -> bool:
+    if any("Observation" in word for word in request.stops):
+        return True
+    return any("Action Input:" in m.text for m in request.messages[:3] if m.role != "tool")
+
+
+@heuristic("A tool named `final_answer` or `final_result` carries the answer.")
+def final_tool(request: Request) -> Tool | None:
+    for name, tool in request.tools.items():
+        if _FINAL.fullmatch(name) and request.chosen in ("", name):
+            return tool
+    return None
+
+
+@heuristic("A request with the same history as one that got no usable reply is its retry.")
+def retry_of(recent: Iterable[Conversation], fingerprint: int) -> Conversation | None:
+    for conversation in recent:
+        head = conversation.exchanges[-1]
+        if head.link.fingerprint == fingerprint and head.spoiled:
+            return conversation
+    return None
+
+
+@heuristic(
+    "A request that echoes nothing of ours goes on from the only waiting conversation "
+    "whose question it keeps."
+)
+def only_sequel(
+    recent: Iterable[Conversation], request: Request, fingerprint: int
+) -> Conversation | None:
+    fitting = [
+        c
+        for c in recent
+        if _goes_on_from(c.exchanges[-1], request) and not _starts_over(c, fingerprint)
+    ]
+    return fitting[0] if len(fitting) == 1 else None
+
+
+def _goes_on_from(head: Exchange, request: Request) -> bool:
+    """Whether a request that echoes nothing of ours is the sequel to `head`."""
+    if head.request is None or head.place is None:
+        return False
+    before, now = head.request.messages, request.messages
+    asked, step = history.last_user_text(before).strip(), head.place.next
+    if step and step.user is not None and not head.calls:
+        return history.last_user_text(now).strip() == step.user.strip() != asked
+    kept = any(
+        m.text.strip() == asked or m.text.startswith((f"{asked}\n", f"{asked} "))
+        for m in now
+        if m.role == "user"
+    )
+    offered = bool(request.tools) or not head.request.tools
+    if head.spoiled:
+        return kept and offered
+    if not head.calls or not (kept or not offered or now[-1:] and now[-1].role == "tool"):
+        return False
+    fresh = history.added(before, now)
+    if any(m.role == "tool" for m in fresh):
+        return True
+    if offered:  # another user's opening has only another system prompt, of much the same form
+        prompts = [m.text for m in before if m.role == "system"]
+        extended = any(old in m.text for m in fresh for old in prompts if m.role == "system")
+        return len(now) > len(before) or extended
+    if not fresh or not any(asked in m.text for m in now):
+        return False
+    # A title or a summary quotes the question too, but nothing of the call.
+    words = "\n".join(m.text for m in fresh)
+    return (
+        head.place.scenario.otherwise is None
+        or _holds_data(words)
+        or any(call.name in words for call in head.calls)
+    )
+
+
+def _starts_over(conversation: Conversation, fingerprint: int) -> bool:
+    first, head = conversation.exchanges[0], conversation.exchanges[-1]
+    return first.link.fingerprint == fingerprint and bool(head.link.results) and not head.delivered
+
+
+@heuristic(
+    "Of several conversations that got the same reply, an echo belongs to the one "
+    "that asked the same."
+)
+def likeliest_speaker(
+    waiting: Iterable[Exchange], messages: Sequence[Message], index: int
+) -> Exchange | None:
+    """Who said `messages[index]`, where the app has trimmed or reworded what came before."""
+    asked = history.last_user_text(messages[:index])
+    echo = messages[index]
+    candidates = [
+        (exchange, exchange.request.messages)
+        for exchange in waiting
+        if exchange.request is not None
+    ]
+    for exchange, before in candidates:
+        earlier = history.last_user_text(before)
+        is_an_example = len(before) == len(messages) and before[index] == echo
+        if not (is_an_example and messages[-1].role == "user") and (
+            earlier.strip().startswith(asked.strip()) if asked else len(candidates) == 1
+        ):
+            return exchange
+    return candidates[0][0] if len(candidates) == 1 and messages[-1].role == "tool" else None
+
+
+@heuristic("After a call, new words of the user's or the system's are its result.")
+def results_in_prose(
+    calls: Sequence[Call], before: Sequence[Message], fresh: list[Message]
+) -> list[Result]:
+    """Results in a user's or the system's words. The real API accepts these too."""
+    asked = [m.text for m in before if m.role == "user"]
+    if any(m.role == "assistant" for m in fresh):
+        del asked[1:]  # the others may be results too, and a result may come again
+    prose = [m.text for m in fresh if m.role == "user" and m.text not in asked]
+    if prose:
+        texts = [text.partition("Observation:")[2].strip() or text for text in prose]
+        if len(texts) != len(calls):
+            lines = "\n".join(texts).splitlines()
+            texts = lines if len(lines) == len(calls) else ["\n".join(texts)] * len(calls)
+        return [Result(call, text, "prose") for call, text in zip(calls, texts, strict=True)]
+    old = "\n".join(m.text for m in before if m.role == "system")
+    new = "\n".join(m.text for m in fresh if m.role == "system")
+    grown = new[len(os.path.commonprefix([old, new])) :].strip()
+    # A prompt that only changes its clock or round number keeps its length, or nearly.
+    if grown and abs(len(new) - len(old)) > 3:
+        return [Result(call, grown, "system") for call in calls]
+    told = [m.text for m in fresh if m.role == "assistant" and not m.calls and m.text.strip()]
+    return [Result(call, told[-1], "prose") for call in calls if told and _holds_data(told[-1])]
+
+
+def _holds_data(text: str) -> bool:
+    return "{" in text or "[" in text

@@ -1,0 +1,242 @@
+"""Threads requests into conversations, with no counter and no header.
+
+A request belongs to the conversation whose call ids it carries; else to the one whose calls or
+texts it echoes; else to the one that a heuristic picks. Twins, which have the same history and no
+ids, are interchangeable, so any waiting one will do.
+
+No link is ever changed. When a request proves that it is the real sequel, and that a guess gave its
+place to a stranger, it goes on in a branch that leaves the stranger out.
+"""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from collections.abc import Hashable, Iterable, Sequence
+from dataclasses import replace
+from itertools import count, islice
+from typing import Literal, NamedTuple
+
+from tooldrill.mockserver import facts
+from tooldrill.mockserver.model import Call, Message, Request
+from tooldrill.mockserver.scenario.script import Place
+from tooldrill.mockserver.support import values
+from tooldrill.mockserver.transcript import UNLINKED, Conversation, Exchange, Link, Result
+
+from . import heuristics, history, pairing
+from .side import is_side_request
+
+_TIED = ("message", "unpaired")
+_CANDIDATES = 64  # bounds the work for a request that names no id
+
+_Waiting = dict[Hashable, dict[Exchange, None]]
+
+
+class _Anchor(NamedTuple):
+    """The exchange whose reply a request quotes."""
+
+    exchange: Exchange
+    basis: Literal["id", "echo"]
+    heuristic: str = ""
+
+
+class Linker:
+    def __init__(self) -> None:
+        self._numbers = count(1)
+        self.keep_only([])
+
+    def keep_only(self, conversations: list[Conversation]) -> None:
+        self.conversations = conversations
+        self._by_id: dict[str, Exchange] = {}
+        self._by_echo: dict[Hashable, Exchange] = {}
+        self._waiting: _Waiting = defaultdict(dict)  # the same keys, for replies not yet taken up
+        self._keys: dict[Exchange, list[Hashable]] = {}
+        self._open: dict[Conversation, None] = {}  # those that are owed a request
+        self._branches: dict[Exchange, Conversation] = {}  # for the past that a branch took over
+        for conversation in conversations:
+            for exchange in conversation.exchanges:
+                if exchange.conversation is conversation:
+                    self.index(exchange)
+                else:
+                    self._branches[exchange] = conversation
+
+    def knows(self, call_id: str) -> bool:
+        return call_id in self._by_id
+
+    def link(self, request: Request) -> Link:
+        """What the request goes on from. It is in its conversation only after `join`."""
+        fingerprint = history.fingerprint(request.messages)
+        anchor = self._by_ids(request) or self._by_echoes(request.messages)
+        if anchor is not None:
+            conversation, stranger = self._going_on_from(anchor.exchange)
+            link = Link(
+                anchor.basis, anchor.heuristic, fingerprint, (), conversation, refutes=stranger
+            )
+            return _completed(link, request, anchor.exchange)
+        recent = list(islice(reversed(self._open), _CANDIDATES))
+        if guessed := heuristics.retry_of(recent, fingerprint):
+            name = heuristics.retry_of.__name__
+        elif guessed := heuristics.only_sequel(recent, request, fingerprint):
+            name = heuristics.only_sequel.__name__
+        else:
+            return Link("opening", "", fingerprint, request.messages)
+        return _completed(Link("guess", name, fingerprint, (), guessed), request, None)
+
+    def join(self, exchange: Exchange) -> None:
+        if (conversation := exchange.link.conversation) is None:
+            self.conversations.append(conversation := Conversation(next(self._numbers)))
+        exchange.conversation = conversation
+        conversation.exchanges.append(exchange)
+        self.index(exchange)
+
+    def index(self, exchange: Exchange) -> None:
+        """Take note of an exchange's reply, once it is known."""
+        conversation, reply = exchange.conversation, exchange.reply
+        if conversation is None:
+            return
+        self._open.pop(conversation, None)
+        if exchange.spoiled or exchange.calls or not conversation.finished:
+            self._open[conversation] = None
+        if reply is None:
+            return
+        self._by_id.update((call.id, exchange) for call in reply.calls if call.id)
+        if not reply.complete:
+            return
+        # A reply that was seemingly retried goes on waiting: the retry may be another user.
+        if taken := exchange.link.follows:
+            for key in self._keys.pop(taken, ()):
+                self._waiting[key].pop(taken, None)
+        spoiled = any(call.flaw or call.meant for call in reply.calls)
+        said = _names(reply.calls) if spoiled else _said(reply.text or "", reply.calls)
+        keys = [(said, exchange.link.fingerprint), said]
+        self._keys[exchange] = keys
+        self._by_echo[keys[0]] = exchange
+        for key in keys:
+            self._waiting[key][exchange] = None
+
+    def _by_ids(self, request: Request) -> _Anchor | None:
+        known = self._by_id
+        # Some agents write calls out in prose. Without tools, that is a summary instead.
+        in_prose = request.form.call_ids if request.tools else None
+        for message in reversed(request.messages) if known else ():
+            if message.call_id in known:
+                return _Anchor(known[message.call_id], "id")
+            for call in message.calls:
+                if call.id in known:
+                    return _Anchor(known[call.id], "id")
+            if in_prose and in_prose.prefix in message.text:
+                for call_id in reversed(in_prose.quoted_in(message.text)):
+                    if call_id in known:
+                        return _Anchor(known[call_id], "id")
+        return None
+
+    def _by_echoes(self, messages: Sequence[Message]) -> _Anchor | None:
+        spoken = (i for i in range(len(messages) - 1, -1, -1) if messages[i].role == "assistant")
+        for index in islice(spoken, 4):
+            message = messages[index]
+            said = _said(message.text, message.calls)
+            for key in (said, _names(message.calls)):
+                if key not in self._waiting:
+                    continue
+                exact = key, history.fingerprint(messages[:index])
+                # A window that slides over equal rounds sends the very same history each time.
+                slid = key, history.fingerprint(messages)
+                waiting = self._waiting.get(exact) or self._waiting.get(slid) or {}
+                if found := next(reversed(waiting), None) or self._by_echo.get(exact):
+                    return _Anchor(found, "echo")
+                candidates = islice(self._waiting[key], _CANDIDATES)
+                if found := heuristics.likeliest_speaker(candidates, messages, index):
+                    return _Anchor(found, "echo", heuristics.likeliest_speaker.__name__)
+        return None
+
+    def _going_on_from(self, anchor: Exchange) -> tuple[Conversation, Exchange | None]:
+        """The conversation for a sequel to `anchor`, and any stranger that had its place."""
+        conversation = self._branches.get(anchor) or anchor.conversation
+        assert conversation is not None
+        exchanges = conversation.exchanges
+        if anchor is exchanges[-1]:
+            return conversation, None
+        cut = exchanges.index(anchor) + 1
+        stranger = exchanges[cut]
+        if stranger.link.basis != "guess" or any(r.via in _TIED for r in stranger.link.results):
+            return conversation, None
+        self.conversations.append(branch := Conversation(conversation.number, exchanges[:cut]))
+        self._branches.update(dict.fromkeys(branch.exchanges, branch))
+        if _was_on_the_side(stranger) and stranger is exchanges[-1]:
+            self._open.pop(conversation, None)
+        return branch, stranger
+
+
+def without_wrong_guesses(conversations: Iterable[Conversation]) -> list[Conversation]:
+    """The conversations as they really went: a stranger has no share in what came before it."""
+    found = []
+    for conversation in conversations:
+        exchanges = conversation.exchanges
+        strangers = [at for at, e in enumerate(exchanges) if e.facts and e.has(facts.Refuted)]
+        if not strangers:
+            found.append(conversation)
+        elif own := exchanges[strangers[-1] + _was_on_the_side(exchanges[strangers[-1]]) :]:
+            found.append(Conversation(conversation.number, own))
+    return found
+
+
+def _was_on_the_side(stranger: Exchange) -> bool:
+    """Such as a tool's own question to the model, which quotes the user's and the tool's data."""
+    if stranger.request is None or stranger.place is None:
+        return False
+    return is_side_request(stranger.request, UNLINKED, Place(stranger.place.scenario))
+
+
+def _completed(link: Link, request: Request, anchor: Exchange | None) -> Link:
+    """The link with what the request repeats, follows and adds in its conversation."""
+    conversation = link.conversation
+    assert conversation is not None
+    head = conversation.exchanges[-1]
+    follows = head if head.delivered or head is anchor else head.link.follows
+    if twin := _twin(link.fingerprint, conversation, anchor):
+        follows = twin.link.follows
+        if twin is not head or not (twin.place or twin.spoiled):
+            conversation = None  # the same history, taken another way
+    added: list[Message] = request.messages
+    results: list[Result] = []
+    if follows and follows.request:
+        before = follows.request.messages
+        added = history.added(before, request.messages)
+        if follows.calls:
+            turns = _user_turns(follows)
+            paired = pairing.results(follows.calls, before, request.messages, added)
+            results = [r for r in paired if r.via != "prose" or r.text.strip() not in turns]
+    return replace(
+        link, added=added, conversation=conversation, follows=follows, repeats=twin, results=results
+    )
+
+
+def _twin(fingerprint: int, conversation: Conversation, anchor: Exchange | None) -> Exchange | None:
+    """The latest earlier request with the same history."""
+    for earlier in reversed(conversation.exchanges[-_CANDIDATES:]):
+        if earlier is anchor and anchor.calls:
+            break
+        if earlier.link.fingerprint == fingerprint:
+            return earlier if anchor is not None or earlier.spoiled else None
+    return None
+
+
+def _names(calls: Sequence[Call]) -> Hashable:
+    return tuple(call.name for call in calls)
+
+
+def _said(text: str, calls: Sequence[Call]) -> Hashable:
+    """Equal for a reply and for its echo, however the app wrote the arguments again."""
+    if not calls:
+        return text.strip()
+    return tuple((call.name, _gist(call.arguments)) for call in calls)
+
+
+def _gist(arguments: str) -> str:
+    value = values.read(arguments)
+    parts = [value[key] for key in sorted(value)] if isinstance(value, dict) else [value]
+    return str(parts[0]).strip() if len(parts) == 1 else str(parts)
+
+
+def _user_turns(exchange: Exchange) -> set[str]:
+    steps = exchange.place.scenario.steps[exchange.place.step :][:8] if exchange.place else ()
+    return {step.user.strip() for step in steps if step.user is not None}

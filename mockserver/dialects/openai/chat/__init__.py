@@ -1,0 +1,1 @@
+"""Chat completions, with `tools` or with legacy `functions`."""

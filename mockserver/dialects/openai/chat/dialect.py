@@ -1,0 +1,49 @@
+"""The dialect of chat completions."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterator
+from typing import Any
+
+from tooldrill.mockserver.dialects.openai import frames, http_faults
+from tooldrill.mockserver.dialects.openai.base import OpenAIDialect, attachments_in, deployment
+from tooldrill.mockserver.dialects.openai.fields import LEGACY, TOOLS
+from tooldrill.mockserver.dialects.openai.rules.book import RuleBook
+from tooldrill.mockserver.dialects.rules import Memory
+from tooldrill.mockserver.model import ApiError, Incoming, Reply, Request, Wire
+from tooldrill.mockserver.support import sse, values
+from tooldrill.mockserver.support.values import dicts
+
+from . import call_faults, message_rules, pairing_rules, reading, stream_faults, writing
+
+_LAST_FRAME = re.compile(rb'"finish_reason": ?"[^"]|data: ?\[DONE\]')
+
+
+class ChatCompletions(OpenAIDialect):
+    name, path = "chat", "/chat/completions"
+    forms = (TOOLS, LEGACY)
+    book = RuleBook(name, message_rules, pairing_rules)
+    rules = book.rules
+    faults = (*call_faults.TABLE, *stream_faults.TABLE, *http_faults.TABLE)
+    restreams = True
+
+    def parse(self, incoming: Incoming, body: dict[str, Any], memory: Memory) -> Request:
+        request = reading.parse(body)
+        request.model = request.model or deployment(incoming.path)
+        return request
+
+    def render(self, request: Request, reply: Reply, memory: Memory) -> Wire:
+        return writing.render(request, reply)
+
+    def read(self, request: Request, body: bytes, memory: Memory) -> Reply | ApiError | None:
+        if sse.is_stream(body):
+            return reading.read_stream(sse.events(body), ended=b"[DONE]" in body[-32:])
+        data = values.loaded(body)
+        return frames.read_error(data, 200) if data.get("error") else reading.read(data)
+
+    def ends_stream(self, frames: bytes) -> bool:
+        return bool(_LAST_FRAME.search(frames))
+
+    def attachments(self, request: Request) -> Iterator[tuple[str, Any]]:
+        return attachments_in(dicts(request.body.get("messages")))

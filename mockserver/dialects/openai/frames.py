@@ -1,0 +1,52 @@
+"""OpenAI's bytes on the wire: headers, events and the error envelope."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import Any
+
+from tooldrill.mockserver.model import ApiError, Wire
+from tooldrill.mockserver.support import ids, values
+
+
+def _headers(content_type: str) -> dict[str, str]:
+    return {
+        "content-type": content_type,
+        "openai-version": "2020-10-01",
+        "openai-processing-ms": "1",
+        "x-request-id": f"req_{ids.hexadecimal(32)}",
+    }
+
+
+def plain(body: Any, status: int = 200) -> Wire:
+    return Wire(status, _headers("application/json"), [values.encode(values.dumps(body))])
+
+
+def stream(frames: Sequence[bytes]) -> Wire:
+    return Wire(200, _headers("text/event-stream; charset=utf-8"), frames)
+
+
+def frame(event: dict[str, Any]) -> bytes:
+    """One event. Those of the Responses API have a type, which also names the event."""
+    name = f"event: {event['type']}\n" if "type" in event else ""
+    return values.encode(f"{name}data: {values.dumps(event)}\n\n")
+
+
+def envelope(error: ApiError) -> dict[str, Any]:
+    details = {"message": error.message, "type": error.type or "invalid_request_error"}
+    return {"error": {**details, "param": error.param, "code": error.code}}
+
+
+def render_error(error: ApiError) -> Wire:
+    wire = plain(envelope(error), error.status)
+    if error.status == 429 or error.status >= 500:
+        wire.headers["retry-after-ms"] = "1"  # with 0, the SDK would back off as usual
+    return wire
+
+
+def read_error(body: dict[str, Any], status: int) -> ApiError:
+    """An error in OpenAI's envelope, or in one of other providers'."""
+    inner = values.as_dict(body.get("error")) or body
+    message = inner.get("message") or body.get("error") or body.get("detail") or "(no message)"
+    param, code = (values.as_str(inner.get(key)) or None for key in ("param", "code"))
+    return ApiError(str(message), param, code, status, values.as_str(inner.get("type")))

@@ -1,0 +1,70 @@
+"""OpenAI, and Azure's copy of it."""
+
+from __future__ import annotations
+
+import re
+import sys
+from collections.abc import Mapping
+from typing import Any
+from urllib.parse import urlsplit
+
+from tooldrill.mockserver.dialects.provider import Earlier, Provider
+from tooldrill.mockserver.model import Incoming, Wire
+
+from . import frames
+
+_AZURE = "AZURE_OPENAI_ENDPOINT"
+_TYPE = "OPENAI_API_TYPE"
+_MODELS = ("gpt-4o", "gpt-4o-mini", "gpt-4.1", "gpt-4.1-mini", "gpt-5", "gpt-5-mini")
+_MODELS_PATH = re.compile(r"/models(?:/(.+?))?/?$")
+
+
+class _OpenAI(Provider):
+    def variables(
+        self, base_url: str, key: str, earlier: Earlier, *, recording: bool
+    ) -> dict[str, str]:
+        # With both kinds of key, the SDK's module-level client refuses to guess which is meant.
+        on_azure = recording and earlier(_AZURE) and not earlier("OPENAI_API_KEY")
+        return {
+            **super().variables(base_url, key, earlier, recording=recording),
+            _AZURE: base_url.removesuffix("/v1"),
+            _TYPE: earlier(_TYPE) or ("azure" if on_azure else "openai"),
+            "OPENAI_API_VERSION": earlier("OPENAI_API_VERSION") or "2024-10-21",
+        }
+
+    def refresh_clients(self, old: Mapping[str, str | None], new: Mapping[str, str | None]) -> None:
+        sdk: Any = sys.modules.get("openai")
+        if getattr(sdk, "api_type", "") == old[_TYPE]:  # a value that the app gave it stays
+            sdk.api_type = new[_TYPE]
+
+    def earlier_urls(self, earlier: Earlier) -> list[str]:
+        return [*super().earlier_urls(earlier), *filter(None, [earlier(_AZURE)])]
+
+    def upstream(self, path: str, given: str | None, earlier: Earlier) -> str:
+        usual = super().upstream(path, given, earlier)
+        if not path.startswith("/openai/"):
+            return usual
+        return (not given and earlier(_AZURE)) or urlsplit(usual)._replace(path="/").geturl()
+
+    def answer(self, incoming: Incoming) -> Wire | None:
+        return _models(incoming.path) if incoming.method == "GET" else None
+
+
+def _models(path: str) -> Wire | None:
+    """The list of models, or any one model that is asked for."""
+    if not (found := _MODELS_PATH.search(path)):
+        return None
+    models = [
+        {"id": name, "object": "model", "created": 1715367049, "owned_by": "system"}
+        for name in ([found[1]] if found[1] else _MODELS)
+    ]
+    return frames.plain(models[0] if found[1] else {"object": "list", "data": models})
+
+
+OPENAI = _OpenAI(
+    "openai",
+    "https://api.openai.com/v1",
+    ("OPENAI_BASE_URL", "OPENAI_API_BASE"),
+    {"OPENAI_API_KEY": ("authorization", "Bearer "), "AZURE_OPENAI_API_KEY": ("api-key", "")},
+    ("openai-version",),
+)

@@ -1,0 +1,186 @@
+"""Writing the Responses API's replies and events, in the real API's order."""
+
+from __future__ import annotations
+
+import re
+import time
+from collections.abc import Iterator
+from typing import Any
+
+from tooldrill.mockserver.dialects import tokens
+from tooldrill.mockserver.dialects.openai import frames
+from tooldrill.mockserver.model import Call, Reply, Request, Wire
+from tooldrill.mockserver.support import ids, sse
+from tooldrill.mockserver.support.values import as_dict, as_list, dicts
+
+from .store import Item, Store
+
+# Later models reason only when asked to, and an app may rely on that.
+_ALWAYS_REASONS = re.compile(r"(o\d|gpt-5(-mini|-nano|-codex|-pro)?(-\d|$))")
+_INCOMPLETE = {"length": "max_output_tokens", "content_filter": "content_filter"}
+_NO_TOKENS = {"image_tokens": 0, "text_tokens": 0}
+_TOOL_USAGE = {
+    "image_gen": {
+        "input_tokens": 0,
+        "input_tokens_details": _NO_TOKENS,
+        "output_tokens": 0,
+        "output_tokens_details": _NO_TOKENS,
+        "total_tokens": 0,
+    },
+    "web_search": {"num_requests": 0},
+}
+_Event = tuple[str, dict[str, Any]]
+
+
+def render(request: Request, reply: Reply, store: Store) -> Wire:
+    output = _output(request, reply)
+    response = _response(request, reply, output)
+    store.keep(request.body, response["id"], output)
+    if not request.stream:
+        return frames.plain(response)
+    del response["billing"]
+    return frames.stream(
+        [
+            frames.frame(
+                {
+                    "type": f"response.{kind}",
+                    **dict(sorted({**fields, "sequence_number": number}.items())),
+                }
+            )
+            for number, (kind, fields) in enumerate(_events(response, reply))
+        ]
+    )
+
+
+def _output(request: Request, reply: Reply) -> list[Item]:
+    output = [_call(call) for call in reply.calls]
+    if reply.text is not None or reply.refusal is not None or not output:
+        part: Item = {"type": "output_text", "annotations": [], "logprobs": []}
+        part["text"] = reply.text or ""
+        if reply.refusal is not None:
+            part = {"type": "refusal", "refusal": reply.refusal}
+        message = {"id": _id("msg"), "type": "message", "status": "completed"}
+        place = len(output) if reply.text_last else 0
+        output.insert(place, {**message, "content": [part], "role": "assistant"})
+    if reply.finish in _INCOMPLETE:
+        output[-1]["status"] = "incomplete"
+    effort = as_dict(request.body.get("reasoning")).get("effort")
+    if reply.reasoning or (effort != "none" and (effort or _ALWAYS_REASONS.match(request.model))):
+        thought: Item = {"id": _id("rs"), "type": "reasoning", "content": []}
+        if "reasoning.encrypted_content" in as_list(request.body.get("include")):
+            thought["encrypted_content"] = f"gAAAAAB{ids.letters(93)}"
+        output.insert(0, {**thought, "summary": []})
+    return output
+
+
+def _call(call: Call) -> Item:
+    return {
+        "id": _id("ctc" if call.custom else "fc"),
+        "type": "custom_tool_call" if call.custom else "function_call",
+        "status": "completed",
+        "input" if call.custom else "arguments": call.arguments,
+        "call_id": call.id,
+        "name": call.name,
+    }
+
+
+def _echo(tool: dict[str, Any]) -> dict[str, Any]:
+    if tool.get("type") != "function":
+        return tool
+    known = {"type": "function", "description": None, "name": "", "parameters": None}
+    return {**known, **tool, "strict": tool.get("strict") is not False}
+
+
+def _response(request: Request, reply: Reply, output: list[Item]) -> dict[str, Any]:
+    def asked(key: str, default: Any = None) -> Any:
+        value = request.body.get(key)
+        return default if value is None else value
+
+    now, reason = int(time.time()), _INCOMPLETE.get(reply.finish or "")
+    read, written = tokens.estimate(request), tokens.in_reply(reply)
+    return {
+        "id": _id("resp"),
+        "object": "response",
+        "created_at": now,
+        "status": "incomplete" if reason else "completed",
+        "background": asked("background", False),
+        "billing": {"payer": "developer"},
+        "completed_at": None if reason else now,
+        "error": None,
+        "frequency_penalty": 0.0,
+        "incomplete_details": reason and {"reason": reason},
+        "instructions": asked("instructions"),
+        "max_output_tokens": asked("max_output_tokens"),
+        "max_tool_calls": asked("max_tool_calls"),
+        "model": request.model,
+        "moderation": None,
+        "output": output,
+        "parallel_tool_calls": request.parallel,
+        "presence_penalty": 0.0,
+        "previous_response_id": asked("previous_response_id"),
+        "prompt_cache_key": asked("prompt_cache_key"),
+        "prompt_cache_retention": asked("prompt_cache_retention"),
+        "reasoning": {"effort": None, "summary": None, **as_dict(asked("reasoning"))},
+        "safety_identifier": asked("safety_identifier"),
+        "service_tier": "default",
+        "store": asked("store", True),
+        "temperature": asked("temperature", 1.0),
+        "text": {"format": {"type": "text"}, "verbosity": "medium", **as_dict(asked("text"))},
+        "tool_choice": asked("tool_choice", "auto"),
+        "tool_usage": _TOOL_USAGE,
+        "tools": list(map(_echo, dicts(asked("tools")))),
+        "top_logprobs": asked("top_logprobs", 0),
+        "top_p": asked("top_p", 1.0),
+        "truncation": asked("truncation", "disabled"),
+        "usage": {
+            "input_tokens": read,
+            "input_tokens_details": {"cache_write_tokens": 0, "cached_tokens": 0},
+            "output_tokens": written,
+            "output_tokens_details": {"reasoning_tokens": 0},
+            "total_tokens": read + written,
+        },
+        "user": asked("user"),
+        "metadata": asked("metadata", {}),
+    }
+
+
+def _events(response: dict[str, Any], reply: Reply) -> Iterator[_Event]:
+    begun = {**response, "status": "in_progress", "output": []}
+    begun.update(completed_at=None, incomplete_details=None, usage=None)
+    yield "created", {"response": begun}
+    yield "in_progress", {"response": begun}
+    for index, item in enumerate(response["output"]):
+        at = {"item_id": item["id"], "output_index": index}
+        if item["type"] == "reasoning":
+            yield "output_item.added", {"item": item, "output_index": index}
+        else:
+            key = next(key for key in ("arguments", "input", "content") if key in item)
+            empty = {**item, "status": "in_progress", key: type(item[key])()}
+            yield "output_item.added", {"item": empty, "output_index": index}
+            if key == "content":
+                yield from _part(item[key][0], {**at, "content_index": 0}, reply)
+            else:
+                kind = f"{item['type']}_{key}"
+                yield from _fragments(kind, item[key], at, reply)
+                yield f"{kind}.done", {**at, key: item[key]}
+        yield "output_item.done", {"item": item, "output_index": index}
+    yield response["status"], {"response": response}
+
+
+def _part(part: Item, at: dict[str, Any], reply: Reply) -> Iterator[_Event]:
+    kind = part["type"]
+    key, more = ("text", {**at, "logprobs": []}) if kind == "output_text" else ("refusal", at)
+    yield "content_part.added", {**at, "part": {**part, key: ""}}
+    yield from _fragments(kind, part[key], more, reply)
+    yield f"{kind}.done", {**more, key: part[key]}
+    yield "content_part.done", {**at, "part": part}
+
+
+def _fragments(kind: str, text: str, at: dict[str, Any], reply: Reply) -> Iterator[_Event]:
+    padding = ids.letters(15)
+    for piece in sse.pieces(text, reply.cuts):
+        yield f"{kind}.delta", {**at, "delta": piece, "obfuscation": padding[: -len(piece) % 16]}
+
+
+def _id(prefix: str) -> str:
+    return f"{prefix}_{ids.hexadecimal(50)}"

@@ -1,0 +1,218 @@
+"""The JSON Schemas of tools and of structured output."""
+
+from __future__ import annotations
+
+import difflib
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from typing import Any
+
+from tooldrill.mockserver.dialects.rules import Errors
+from tooldrill.mockserver.model import ApiError
+from tooldrill.mockserver.support.values import as_dict, as_list, as_str
+
+from .rule import Declared, rule
+from .view import View
+
+_FORMATS = ("date-time", "time", "date", "duration", "email", "hostname", "ipv4", "ipv6", "uuid")
+_KEYWORDS = """
+type description properties required items enum const default title format pattern
+additionalProperties anyOf oneOf allOf not minimum maximum exclusiveMinimum exclusiveMaximum
+minLength maxLength minItems maxItems uniqueItems multipleOf prefixItems examples example nullable
+definitions minProperties maxProperties propertyNames patternProperties additionalItems deprecated
+readOnly writeOnly discriminator contains minContains maxContains $defs $ref $schema $id
+""".split()
+
+
+@dataclass(frozen=True, slots=True)
+class _Node:
+    schema: dict[str, Any]
+    context: tuple[str, ...]
+    strict: bool
+
+    def is_a(self, kind: str) -> bool:
+        declared = self.schema.get("type")
+        return declared == kind or kind in as_list(declared)
+
+    def says(self, text: str) -> str:
+        return f"In context={self.context}, {text}"
+
+
+_Test = Callable[[_Node], str | None]
+_TESTS: dict[str, _Test] = {}
+
+
+def _nodes(node: _Node) -> Iterator[_Node]:
+    yield node
+    schema = node.schema
+    # Outside strict mode nobody has seen the real API look into definitions.
+    maps = ("properties", "$defs", "definitions") if node.strict else ("properties",)
+    children = [((key, k), v) for key in maps for k, v in as_dict(schema.get(key)).items()]
+    children += [(("anyOf", str(i)), v) for i, v in enumerate(as_list(schema.get("anyOf")))]
+    for path, child in [*children, (("items",), schema.get("items"))]:
+        if isinstance(child, dict):
+            yield from _nodes(_Node(child, (*node.context, *path), node.strict))
+
+
+def _scan(view: View) -> dict[str, list[ApiError]]:
+    found: dict[str, list[ApiError]] = {}
+    for subject, param, code, schema, strict in _schemas(view):
+        for node in _nodes(_Node(schema, (), strict)):
+            for name, test in _TESTS.items():
+                if text := test(node):
+                    error = ApiError(f"Invalid schema for {subject}: {text}", param, code)
+                    found.setdefault(name, []).append(error)
+    return found
+
+
+def _schemas(view: View) -> Iterator[tuple[str, str, str | None, dict[str, Any], bool]]:
+    for path, function in view.functions:
+        if schema := as_dict(function.get("parameters")):
+            subject, strict = f"function '{function.get('name')}'", function.get("strict") is True
+            yield subject, f"{path}.parameters", "invalid_function_parameters", schema, strict
+    if view.request.output_schema:
+        chat = view.request.dialect == "chat"
+        form = (
+            view.body["response_format"].get("json_schema") if chat else view.body["text"]["format"]
+        )
+        if as_dict(form).get("strict") is True:
+            param = "response_format" if chat else "text.format.schema"
+            subject, code = f"response_format '{form.get('name')}'", "invalid_json_schema"
+            yield subject, param, None if chat else code, view.request.output_schema, True
+
+
+def _schema_rule(summary: str, hint: str, *, refuses: bool = True) -> Callable[[_Test], Declared]:
+    """Add a rule that looks at one node of a schema at a time."""
+
+    def add(test: _Test) -> Declared:
+        name = test.__name__
+        _TESTS[name] = test
+
+        def found(view: View) -> Errors:
+            if "schemas" not in view.memo:
+                view.memo["schemas"] = _scan(view)
+            errors: Errors = view.memo["schemas"].get(name, ())
+            return errors
+
+        found.__name__ = name
+        return rule("both", summary, hint, refuses=refuses)(found)
+
+    return add
+
+
+@_schema_rule("A schema's root is not an object.", 'Give `parameters` the type "object".')
+def schema_not_object(node: _Node) -> str | None:
+    if node.context or node.is_a("object"):
+        return None
+    kind = node.schema.get("type")
+    return f"""schema must be a JSON Schema of 'type: "object"', got 'type: "{kind}"'."""
+
+
+@_schema_rule("A schema's root is a union or an enum.", "Move the union into a property.")
+def schema_root_union(node: _Node) -> str | None:
+    if node.context or not node.schema.keys() & {"oneOf", "anyOf", "allOf", "enum", "not"}:
+        return None
+    return (
+        "schema must have type 'object' and not have 'oneOf'/'anyOf'/'allOf'/'enum'/'not' at the "
+        "top level."
+    )
+
+
+@_schema_rule("An array's schema has no `items`.", "Add `items`; {} allows anything.")
+def schema_missing_items(node: _Node) -> str | None:
+    lacks = node.is_a("array") and "items" not in node.schema
+    return node.says("array schema missing items.") if lacks else None
+
+
+@_schema_rule(
+    "A schema's root has no `properties`.", 'For a tool with no arguments, write "properties": {}.'
+)
+def schema_missing_properties(node: _Node) -> str | None:
+    if node.context or node.schema.keys() & {"properties", "additionalProperties", "$ref"}:
+        return None
+    return node.says("object schema missing properties.")
+
+
+@_schema_rule(
+    "A strict schema has an object that allows further keys.",
+    'Set "additionalProperties": false on every object, or turn `strict` off.',
+)
+def strict_open_object(node: _Node) -> str | None:
+    allows = node.schema.get("additionalProperties", True) is True
+    if node.strict and node.is_a("object") and allows:
+        return node.says("'additionalProperties' is required to be supplied and to be false.")
+    return None
+
+
+@_schema_rule(
+    "A strict schema has an optional property.",
+    "List every property in `required`, and let an optional one be null.",
+)
+def strict_optional_property(node: _Node) -> str | None:
+    required = set(map(as_str, as_list(node.schema.get("required"))))
+    for key in as_dict(node.schema.get("properties")) if node.strict else ():
+        if key not in required:
+            return node.says(
+                "'required' is required to be supplied and to be an array including every key in "
+                f"properties. Missing '{key}'."
+            )
+    return None
+
+
+@_schema_rule(
+    "A strict schema has a `format` that strict mode lacks.",
+    f"Use one of {', '.join(_FORMATS)}, or describe the format in words.",
+)
+def strict_format(node: _Node) -> str | None:
+    form = node.schema.get("format")
+    if node.strict and node.is_a("string") and form and form not in _FORMATS:
+        return node.says(f"'{form}' is not a valid format.")
+    return None
+
+
+@_schema_rule("A strict schema uses `oneOf`.", "Use `anyOf`.")
+def strict_one_of(node: _Node) -> str | None:
+    uses = node.strict and node.context and "oneOf" in node.schema
+    return node.says("'oneOf' is not permitted.") if uses else None
+
+
+@_schema_rule(
+    "A strict schema has other keywords beside a `$ref`.",
+    "Move them into the definition, or put the definition in place of the `$ref`.",
+)
+def strict_ref_siblings(node: _Node) -> str | None:
+    if not (node.strict and node.context and "$ref" in node.schema and len(node.schema) > 1):
+        return None
+    others = ", ".join(repr(key) for key in node.schema if key != "$ref")
+    return f"context={node.context}, $ref cannot have keywords {{{others}}}."
+
+
+@_schema_rule("A schema's `$id` has a space in it.", "Remove `$id`, or make it a URI.")
+def schema_invalid_id(node: _Node) -> str | None:
+    value = as_str(node.schema.get("$id"))
+    return f"'{value}' is not a 'uri-reference'." if " " in value else None
+
+
+@_schema_rule(
+    "A schema has a key that looks like a misspelt keyword.",
+    "Correct it: the API accepts the key, and ignores it.",
+    refuses=False,
+)
+def schema_typo(node: _Node) -> str | None:
+    for key in [key for key in node.schema if key not in _KEYWORDS and len(key) < 40][:20]:
+        if close := difflib.get_close_matches(key, _KEYWORDS, n=1, cutoff=0.8):
+            return node.says(f"'{key}' is not a keyword. Did you mean '{close[0]}'?")
+    return None
+
+
+@_schema_rule(
+    "A schema requires a name that is not among its properties.",
+    "Correct the name in `required`, or add the property.",
+    refuses=False,
+)
+def schema_unknown_required(node: _Node) -> str | None:
+    declared = node.schema.get("properties")
+    for name in as_list(node.schema.get("required")) if isinstance(declared, dict) else ():
+        if as_str(name) not in as_dict(declared):
+            return node.says(f"'{name}' is required, but is not a property.")
+    return None

@@ -1,0 +1,89 @@
+"""A request sorted once into the parts that rules ask about, so that each rule stays cheap."""
+
+from __future__ import annotations
+
+import re
+from functools import cached_property
+from typing import Any
+
+from tooldrill.mockserver.dialects import rules
+from tooldrill.mockserver.dialects.rules import Context
+from tooldrill.mockserver.model import Request
+from tooldrill.mockserver.support.values import as_dict, as_list, as_str
+
+Raw = dict[str, Any]
+is_name = re.compile(r"[a-zA-Z0-9_-]+").fullmatch
+ROLES = ("system", "assistant", "user", "function", "tool", "developer")
+LONG_CONTENT = 2**20
+
+
+def _numbered(value: Any) -> list[tuple[int, Raw]]:
+    return [(index, item) for index, item in enumerate(as_list(value)) if isinstance(item, dict)]
+
+
+def _is_plain_call(call: Any) -> bool:
+    try:
+        function = call["function"]
+        return bool(
+            call["type"] == "function"
+            and type(function["arguments"]) is str
+            and type(call["id"]) is str
+            and len(call["id"]) <= 40
+            and is_name(function["name"])
+        )
+    except (KeyError, TypeError):
+        return False
+
+
+class View(rules.View):
+    def __init__(self, request: Request, context: Context) -> None:
+        super().__init__(request, context)
+        chat = request.dialect == "chat"
+        self.messages = as_list(self.body.get("messages")) if chat else []
+        self.items = [] if chat else _numbered(self.body.get("input"))
+        # Nearly all of a long history is plainly right. These are the rest.
+        self.odd_callers: list[tuple[int, Raw]] = []  # with anything but one plain call
+        self.odd_roles: list[tuple[int, Any]] = []
+        self.odd_contents: list[tuple[int, Raw]] = []
+        self.odd_calls: list[tuple[str, Any]] = []
+        self._sort()
+
+    def _sort(self) -> None:
+        for i, message in enumerate(self.messages):
+            if type(message) is not dict or (role := message.get("role")) not in ROLES:
+                self.odd_roles.append((i, message))
+                continue
+            content, calls = message.get("content"), message.get("tool_calls")
+            if calls is not None:
+                if type(calls) is not list or len(calls) != 1 or not _is_plain_call(calls[0]):
+                    self._sort_calls(i, message)
+                if calls and content is None and role == "assistant":
+                    continue
+            if type(content) is not str or len(content) > LONG_CONTENT:
+                self.odd_contents.append((i, message))
+
+    def _sort_calls(self, i: int, message: Raw) -> None:
+        self.odd_callers.append((i, message))
+        for j, call in enumerate(as_list(message["tool_calls"])):
+            if not _is_plain_call(call):
+                self.odd_calls.append((f"messages[{i}].tool_calls[{j}]", call))
+
+    @cached_property
+    def tools(self) -> list[tuple[int, Raw]]:
+        return _numbered(self.body.get("tools"))
+
+    @cached_property
+    def functions(self) -> list[tuple[str, Raw]]:
+        """Each function's definition, with its path."""
+        if self.request.dialect != "chat":
+            return [(f"tools[{i}]", t) for i, t in self.tools if t.get("type") == "function"]
+        legacy = [(f"functions[{i}]", f) for i, f in _numbered(self.body.get("functions"))]
+        tools = [(i, t.get("function")) for i, t in self.tools if t.get("type") == "function"]
+        return [(f"tools[{i}].function", f) for i, f in tools if isinstance(f, dict)] + legacy
+
+    def given(self, key: str) -> bool:
+        return self.body.get(key) is not None
+
+
+def name_of(call: Any) -> str:
+    return as_str(as_dict(as_dict(call).get("function")).get("name"))

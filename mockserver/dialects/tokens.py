@@ -1,0 +1,32 @@
+"""Token counts, estimated at four characters each. No tokenizer is worth its start-up time."""
+
+from __future__ import annotations
+
+from tooldrill.mockserver.model import Reply, Request
+
+_PER_MESSAGE = 4
+_PER_TOOL = 40
+
+
+def count(text: str) -> int:
+    return (len(text) + 3) // 4
+
+
+def in_messages(request: Request) -> int:
+    messages = request.messages
+    characters = sum([len(m.text) for m in messages])
+    characters += sum([len(call.arguments) for m in messages if m.calls for call in m.calls])
+    return (characters + 3) // 4 + _PER_MESSAGE * len(messages)
+
+
+def in_tools(request: Request) -> int:
+    return sum([_PER_TOOL + count(tool.description) for tool in request.tools.values()])
+
+
+def estimate(request: Request) -> int:
+    return in_messages(request) + in_tools(request)
+
+
+def in_reply(reply: Reply) -> int:
+    calls = sum([count(call.name) + count(call.arguments) for call in reply.calls])
+    return 1 + count(reply.text or reply.refusal or "") + calls

@@ -1,0 +1,137 @@
+"""What a source, the server or a target saw, and only it could know. The judge weighs it."""
+
+from __future__ import annotations
+
+import re
+from dataclasses import dataclass
+
+from .model import ApiError
+
+
+@dataclass(frozen=True)
+class Fact:
+    message: str
+
+    def as_error(self) -> ApiError:
+        """For a request that is refused because of it. `TooLarge` has the code `too_large`."""
+        code = re.sub(r"(?<=.)(?=[A-Z])", "_", type(self).__name__).lower()
+        return ApiError.own(self.message, code)
+
+
+# About a request
+
+
+class NotJson(Fact):
+    """Its body is not a JSON object."""
+
+
+class TooLarge(Fact):
+    """It is past a limit on size or nesting."""
+
+
+class Unserved(Fact):
+    """Its endpoint is none that a script can answer."""
+
+
+class Idle(Fact):
+    """No session was there to take it."""
+
+
+class Late(Fact):
+    """It answers a call from an earlier drill."""
+
+
+class MaybeLate(Fact):
+    """It seems to come from work that an earlier drill left running."""
+
+
+class Runaway(Fact):
+    """It is past the cap on requests."""
+
+
+class Refuted(Fact):
+    """It was placed by a guess, and a later request proved the guess wrong."""
+
+
+class Internal(Fact):
+    """tooldrill failed on it."""
+
+
+# From a script
+
+
+class NoScenario(Fact):
+    """No scenario has the request's prompt."""
+
+
+class ScriptEnded(Fact):
+    """No step is left."""
+
+
+class UserTurn(Fact):
+    """The user's turn is next, and the request does not carry it."""
+
+
+class AskedAgain(Fact):
+    """The final answer was given, and the request adds nothing."""
+
+
+class NotOffered(Fact):
+    """The request does not allow the call that is next."""
+
+
+class WrapUp(Fact):
+    """The same, under a model that never stops: the app wants a summing-up."""
+
+
+class NotChosen(Fact):
+    """The request forces a call that the user did not allow."""
+
+
+class ForcedCall(Fact):
+    """The answer is next, and the request forces a call."""
+
+
+class BadReference(Fact):
+    """A `${…}` finds nothing."""
+
+
+class Misfit(Fact):
+    """A step's arguments do not fit the tool's schema."""
+
+
+@dataclass(frozen=True)
+class FaultSkipped(Fact):
+    """A step's fault cannot apply."""
+
+    reason: str
+
+
+# From a cassette or an upstream
+
+
+class Miss(Fact):
+    """No recorded request matches."""
+
+
+class Unplayed(Fact):
+    """A recorded request never came."""
+
+
+class Upstream(Fact):
+    """The server that is being recorded failed."""
+
+
+# From the app's own process
+
+
+class WrongUrl(Fact):
+    """A client tried to reach the base URL from before the drill."""
+
+
+class CannotWatch(Fact):
+    """A tool's function was not found."""
+
+
+class NotATool(Fact):
+    """A watched function has the name of no tool."""

@@ -1,0 +1,26 @@
+"""Failures of a request or a stream that any provider has.
+
+Each is only declared here. A dialect gives it its own words with `dataclasses.replace`.
+"""
+
+from __future__ import annotations
+
+from .fault import Fault
+
+
+def http_failure(name: str, summary: str, *, retryable: bool = False) -> Fault:
+    return Fault(name, summary, "failure", "http", True, needs_calls=0, retryable=retryable)
+
+
+def stream_failure(name: str, summary: str, *, default: bool = True) -> Fault:
+    return Fault(name, summary, "failure", "stream", default, needs_calls=0)
+
+
+RATE_LIMIT = http_failure("rate_limit", "429: too many tokens a minute.", retryable=True)
+SERVER_ERROR = http_failure("server_error", "500: the server failed.", retryable=True)
+OVERLOADED = http_failure("overloaded", "503: the servers are overloaded.", retryable=True)
+BAD_KEY = http_failure("bad_key", "401: the key is wrong.")
+CONTEXT_OVERFLOW = http_failure("context_overflow", "400: the request is too long for the model.")
+STREAM_CUT = stream_failure("stream_cut", "The stream closes cleanly, with no finish.")
+STREAM_ABORT = stream_failure("stream_abort", "The connection drops in mid-stream.")
+STREAM_ERROR = stream_failure("stream_error", "An error comes in mid-stream.")

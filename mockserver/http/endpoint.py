@@ -1,0 +1,86 @@
+"""The ASGI endpoint: bytes in, a session's answer out."""
+
+from __future__ import annotations
+
+import contextlib
+from asyncio.tasks import sleep, wait_for  # tests mock these on `asyncio` itself
+from collections.abc import Sequence
+from functools import partial
+
+from starlette.types import Receive, Scope, Send
+
+from tooldrill.mockserver import dialects, facts
+from tooldrill.mockserver.model import Incoming, Wire
+from tooldrill.mockserver.support import limits
+
+from .sessions import Sessions
+
+_IDLE = (
+    "no scenario or cassette is playing. Call drill.play() or drill.cassette() before the app "
+    "runs, and wait for the app to finish before the test ends."
+)
+_PACE_SECONDS = 0.002
+
+
+class Endpoint:
+    """Every path goes to a session, which knows the API's. Raw ASGI keeps a request cheap."""
+
+    def __init__(self, sessions: Sessions) -> None:
+        self._sessions = sessions
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        headers = {k.decode("latin-1"): v.decode("latin-1") for k, v in scope["headers"]}
+        # The one that was playing when the request began.
+        session, path = self._sessions.find(scope["server"][1], scope["path"], headers)
+        parts, size = [], 0
+        while True:
+            message = await receive()
+            if message["type"] == "http.disconnect":
+                return
+            if size <= limits.BODY_BYTES:
+                parts.append(message["body"])
+                size += len(parts[-1])
+            if not message.get("more_body"):
+                break
+        query = scope["query_string"].decode("latin-1")
+        incoming = Incoming(scope["method"], path, b"".join(parts), query, headers)
+        if session is None:
+            dialect = dialects.claiming(incoming) or dialects.DEFAULT
+            await _send(dialect.render_error(facts.Idle(_IDLE).as_error()), send)
+            return
+        session.busy += 1
+        try:
+            await _send(await session.respond(incoming, partial(_pause, receive)), send)
+        finally:
+            session.busy -= 1
+
+
+async def _pause(receive: Receive, seconds: float) -> bool:
+    with contextlib.suppress(TimeoutError):
+        await wait_for(receive(), seconds)  # after the body, only a disconnect comes
+        return True
+    return False
+
+
+async def _send(wire: Wire, send: Send) -> None:
+    headers = [
+        (k.encode("latin-1"), v.encode("latin-1", "replace")) for k, v in wire.headers.items()
+    ]
+    start = {"type": "http.response.start", "status": wire.status, "headers": headers}
+    chunks = wire.chunks
+    if isinstance(chunks, Sequence) and not wire.paced and not wire.abort:
+        body = b"".join(chunks)  # one write: a write per event would treble a stream's cost
+        headers.append((b"content-length", b"%d" % len(body)))
+        await send(start)
+        await send({"type": "http.response.body", "body": body})
+        return
+    await send(start)
+    if isinstance(chunks, Sequence):
+        for chunk in chunks if wire.paced else [b"".join(chunks)]:
+            await send({"type": "http.response.body", "body": chunk, "more_body": True})
+            await sleep(_PACE_SECONDS)
+    else:
+        async for chunk in chunks:
+            await send({"type": "http.response.body", "body": chunk, "more_body": True})
+    if not wire.abort:  # uvicorn drops the connection of a reply that is left unfinished
+        await send({"type": "http.response.body", "body": b""})

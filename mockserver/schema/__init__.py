@@ -1,0 +1,1 @@
+"""JSON Schema: validating values, and making them up."""

@@ -1,0 +1,94 @@
+"""What the model says for a step, given what the request allows it to say."""
+
+from __future__ import annotations
+
+import json
+from collections.abc import Iterable, Mapping
+from typing import Any
+
+from tooldrill.mockserver.model import Call, Reply, Request, Tool
+from tooldrill.mockserver.scenario import CallSpec, fill
+from tooldrill.mockserver.schema import samples, validation
+from tooldrill.mockserver.support import values
+
+
+def forces_call(request: Request) -> bool:
+    return request.choice in ("required", "named") and bool(request.tools)
+
+
+def why_not(request: Request, name: str | None) -> str | None:
+    """Why the model may not call this tool (with None, any tool). None if it may."""
+    if request.choice == "none":
+        return 'sets tool_choice to "none"'
+    if not request.tools_known:
+        return None
+    if not request.tools:
+        return "offers no tools"
+    if name is not None and name not in request.tools:
+        return f"offers only {values.clip(', '.join(request.tools), 200)}"
+    if name is not None and request.choice == "named" and request.chosen != name:
+        return f"forces a call to {request.chosen}"
+    return None
+
+
+def text_of(say: Any, results: Mapping[str, Any]) -> str:
+    filled = fill(say, results)
+    return filled if isinstance(filled, str) else values.dumps(filled)
+
+
+def call_of(
+    spec: CallSpec, call_id: str, request: Request, results: Mapping[str, Any], *, alone: bool
+) -> Call:
+    tool = request.tools.get(spec.name) or Tool(spec.name)
+    if spec.raw_args is not None:
+        return Call(call_id, spec.name, spec.raw_args, tool.custom)
+    args = fill(spec.args, results)
+    declared = (tool.parameters or {}).get("properties")
+    keys = list(declared) if isinstance(declared, dict) else []
+    if isinstance(args, dict) and len(args) == 1 and (tool.custom or keys == ["__arg1"]):
+        (args,) = args.values()
+    if tool.custom or (isinstance(args, str) and request.form.in_text):
+        text = args if isinstance(args, str) else values.dumps(args)
+    else:
+        if not isinstance(args, dict) and len(keys) == 1:
+            args = {keys[0]: args}
+        # The real API spaces the arguments of parallel calls, and of those only.
+        text = values.dumps(args) if alone else json.dumps(args, ensure_ascii=False)
+    return Call(call_id, spec.name, text, tool.custom)
+
+
+def misfit(call: Call, request: Request) -> str | None:
+    """How a scripted call's arguments differ from what its tool declares."""
+    tool = request.tools.get(call.name)
+    if tool is None or not tool.parameters or tool.custom or request.form.in_text:
+        return None
+    return next(iter(validation.problems(tool.parameters, values.read(call.arguments))), None)
+
+
+def shaped(text: str, schema: dict[str, Any] | None) -> str:
+    """The text as it is, or inside the JSON that the request insists on."""
+    if schema is None:
+        return text
+    if text.lstrip().startswith("{") and isinstance(values.read(text), dict):
+        return text
+    if not schema:
+        return values.dumps({"answer": text})
+    try:
+        return values.dumps(samples.sample(schema, 0, text=text))
+    except samples.CannotSample:
+        return text
+
+
+def answer_through(tool: Tool, text: str, call_id: str) -> Reply:
+    schema = tool.parameters or {}
+    declared = schema.get("properties")
+    keys = list(declared) if isinstance(declared, dict) else []
+    if len(keys) == 1 and not validation.problems(schema, {keys[0]: text}):
+        arguments = values.dumps({keys[0]: text})
+    else:
+        arguments = text if tool.custom else shaped(text, schema)
+    return Reply(calls=[Call(call_id, tool.name, arguments, tool.custom)])
+
+
+def last_fitting(earlier: Iterable[Call], request: Request) -> Call | None:
+    return next((c for c in earlier if not c.flaw and why_not(request, c.name) is None), None)

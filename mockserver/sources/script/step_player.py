@@ -1,0 +1,246 @@
+"""Playing one step of a script: fitted to the request, and with its faults."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Collection, Sequence
+from dataclasses import replace
+
+from tooldrill.mockserver import dialects, facts
+from tooldrill.mockserver.conversations import heuristics, history
+from tooldrill.mockserver.conversations.side import asks_again, is_side_request
+from tooldrill.mockserver.dialects import FAULTS
+from tooldrill.mockserver.facts import Fact
+from tooldrill.mockserver.faults import CannotApply, Fault, flaw_of, strike
+from tooldrill.mockserver.model import Call, Reply, Wire
+from tooldrill.mockserver.scenario import UNSET, BadReference, FaultSpec, Place, Step, fill
+from tooldrill.mockserver.scenario.steps import describe, is_endless
+from tooldrill.mockserver.sources.base import Answer, Ask
+from tooldrill.mockserver.support import values
+
+from . import replies
+
+Attempts = Counter[tuple[int, int, int]]  # by request, step and round
+
+
+class _NotChosen(Exception):
+    pass
+
+
+class StepPlayer:
+    """The working state of one answer."""
+
+    def __init__(
+        self, ask: Ask, place: Place, attempts: Attempts, may_call: Collection[str] | None
+    ) -> None:
+        assert ask.request is not None
+        self._ask, self._request, self._link = ask, ask.request, ask.link
+        self._past = ask.link.conversation.exchanges if ask.link.conversation else []
+        self._place, self._attempts, self._may_call = place, attempts, may_call
+        self._facts: list[Fact] = []
+
+    def play(self) -> Answer:
+        start = self._place
+        try:
+            while (answer := self._take(self._place.next)) is None:
+                place = self._place
+                self._place = Place(place.scenario, place.step + 1, results=place.results)
+        except BadReference as error:
+            assert self._place.next is not None
+            answer = self._ask.refuse(
+                facts.BadReference(f"In {describe(self._place.next)}: {error}")
+            )
+        except _NotChosen as name:
+            answer = self._ask.refuse(
+                facts.NotChosen(f"The app forces a call to {name}, which was not chosen.")
+            )
+        answer.facts = [*self._facts, *answer.facts]
+        answer.place, answer.place_if_lost = self._place, start
+        return answer
+
+    def _take(self, step: Step | None) -> Answer | None:
+        """Answer with this step. None when it is behind us and the next one is due."""
+        if step is None:
+            return self._unexpected(
+                facts.ScriptEnded("The scenario has no step left for this request.")
+            )
+        if step.user is not None:
+            if self._carries(step.user):
+                return None
+            return self._unexpected(facts.UserTurn(f"The scenario expects {describe(step)} next."))
+        if step.say is None and not step.calls:
+            answer = self._strike(step, Reply("Let me see."), [(0, step.fault)])
+            if answer.fault is None:
+                return None  # a fault that stands alone sends nothing once it is spent
+        elif not _disobeys(step) and is_side_request(self._request, self._link, self._place):
+            return self._on_the_side()
+        else:
+            answer = self._call(step) if step.calls else self._say(step)
+        answer.delay = 0 if answer.error and answer.error.is_ours else step.delay
+        return answer
+
+    def _carries(self, turn: str) -> bool:
+        texts = [m.text for m in self._link.added if m.role == "user"]
+        if self._request.form.in_text or self._link.repeats:
+            texts.append(history.last_user_text(self._request.messages))
+        wanted = values.folded(replies.text_of(turn, self._place.results))
+        return any(wanted in values.folded(text) for text in texts)
+
+    def _unexpected(self, fact: Fact) -> Answer:
+        """Answer a request for which the script has no step."""
+        request, otherwise = self._request, self._place.scenario.otherwise
+        if asks_again(request, self._link):
+            return self._ask.refuse(
+                facts.AskedAgain("The model had already given its final answer.")
+            )
+        if otherwise is None or (request.tools and isinstance(fact, facts.UserTurn)):
+            answer = self._ask.refuse(fact)
+        else:
+            answer = self._send(self._words(otherwise))
+        answer.side = is_side_request(request, self._link, self._place)
+        return answer
+
+    def _on_the_side(self) -> Answer:
+        answer = self._send(self._words(self._place.scenario.otherwise or ""))
+        answer.side = True
+        return answer
+
+    def _words(self, text: str) -> Reply:
+        """A reply that says the text, in whatever form the request leaves open."""
+        request = self._request
+        if not replies.forces_call(request):
+            return Reply(replies.shaped(text, request.output_schema))
+        forced = request.tools.get(request.chosen) or next(iter(request.tools.values()))
+        allowed = self._may_call is None or forced.name in self._may_call
+        if not allowed and not heuristics.final_tool(request):
+            raise _NotChosen(forced.name)
+        return replies.answer_through(heuristics.final_tool(request) or forced, text, self._id())
+
+    def _say(self, step: Step) -> Answer:
+        request = self._request
+        text = replies.text_of(step.say, self._place.results)
+        if not replies.forces_call(request) or heuristics.final_tool(request):
+            return self._strike(step, self._words(text), [(0, step.fault)])
+        earlier = (call for exchange in reversed(self._past) for call in exchange.calls[::-1])
+        forced = request.chosen or "some tool"
+        fact = facts.ForcedCall(
+            f"The model wants to answer in words, but the request forces a call to {forced}."
+        )
+        if again := replies.last_fitting(earlier, request):
+            self._facts.append(fact)
+            return self._send(
+                Reply(calls=[Call(self._id(), again.name, again.arguments, again.custom)])
+            )
+        if self._place.scenario.otherwise is not None and request.chosen:
+            return self._strike(step, self._words(text), [(0, step.fault)])  # structured output
+        return self._ask.refuse(fact)
+
+    def _call(self, step: Step) -> Answer:
+        request, place = self._request, self._place
+        specs = step.calls[place.call :] if request.parallel else step.calls[place.call :][:1]
+        faults = [(0, step.fault if place.call == 0 else None)]
+        faults += [(index, spec.fault) for index, spec in enumerate(specs)]
+        invented = {i for i, spec in faults if spec and FAULTS[spec.name].group == "name"}
+        for index, spec in enumerate(specs):
+            reason = replies.why_not(request, None if index in invented else spec.name)
+            if reason and not _disobeys(step):
+                return self._cannot_call(step, spec.name, reason)
+        calls = [
+            replies.call_of(spec, self._id(), request, place.results, alone=len(specs) == 1)
+            for spec in specs
+        ]
+        for index, (spec, call) in enumerate(zip(specs, calls, strict=True)):
+            if spec.raw_args is not None:
+                call.flaw = flaw_of(call, request)
+            elif index not in invented and (problem := replies.misfit(call, request)):
+                message = f"The arguments in {describe(step)} do not fit {call.name}: {problem}"
+                self._facts.append(facts.Misfit(message))
+        says = step.say is not None and place.call == 0
+        text = replies.text_of(step.say, place.results) if says else None
+        expected = [
+            s.returns if s.returns is UNSET else fill(s.returns, place.results) for s in specs
+        ]
+        answer = self._strike(step, Reply(text, calls), faults)
+        sent = answer.reply.calls if answer.reply else ()
+        if len(sent) >= len(calls):
+            expected = [UNSET if c.flaw else e for c, e in zip(sent, expected, strict=False)]
+            self._place = replace(self._place, sent=specs, expected=tuple(expected))
+        return answer
+
+    def _cannot_call(self, step: Step, name: str, reason: str) -> Answer:
+        message = f"The model's next step is to call {name}, but this request {reason}."
+        if replies.forces_call(self._request) and not heuristics.final_tool(self._request):
+            return self._ask.refuse(facts.NotOffered(message))
+        self._facts.append(facts.WrapUp(message) if is_endless(step) else facts.NotOffered(message))
+        return self._send(self._words(f"I could not finish: I was not able to call {name}."))
+
+    def _strike(
+        self, step: Step, reply: Reply, faults: Sequence[tuple[int, FaultSpec | None]]
+    ) -> Answer:
+        """The reply with its faults. The script moves on, unless a retry must get it whole."""
+        request, sent = self._request, len(reply.calls)
+        alone = step.say is None and not step.calls
+        first: Fault | None = None
+        wire, stays = None, False
+        for index, spec in faults:
+            if spec is None:
+                continue
+            passing = FAULTS[spec.name].effect in ("failure", "no_answer")
+            if (passing or alone) and not self._is_due(spec):
+                continue
+            try:
+                fault = dialects.fault_for(request, spec.name)
+                struck = strike(fault, request, reply, index)
+                if fault.error:
+                    error = fault.error(request)
+                    return Answer(self._ask.error_wire(error), error=error, fault=fault)
+                if fault.wire:
+                    wire = fault.wire(request, struck, self._render(struck))
+            except CannotApply as reason:
+                self._facts.append(
+                    facts.FaultSkipped(f"{spec.name} cannot apply: {reason}", str(reason))
+                )
+                continue
+            reply, first = struck, first or fault
+            stays = stays or passing or spec.times is None or fault.effect == "endless"
+            if fault.effect == "failure":
+                reply = replace(reply, complete=False)
+        if not stays and (first or not alone):
+            self._place = _after(self._place, step, sent)
+        return Answer(wire or self._render(reply), reply, fault=first)
+
+    def _is_due(self, spec: FaultSpec) -> bool:
+        """Attempts count per identical request, and along a conversation that rewords its own."""
+        place = self._place
+        key = self._link.fingerprint, place.step, place.round
+        self._attempts[key] += 1
+        struck = sum(
+            (earlier.fault.name, earlier.place.step, earlier.place.round)
+            == (spec.name, place.step, place.round)
+            for earlier in self._past
+            if earlier.fault and earlier.place
+        )
+        return spec.times is None or max(self._attempts[key], struck + 1) <= spec.times
+
+    def _id(self) -> str:
+        ids = self._request.form.call_ids
+        return ids.new() if ids else ""
+
+    def _render(self, reply: Reply) -> Wire:
+        return dialects.render(self._request, reply, self._ask.context.memory)
+
+    def _send(self, reply: Reply) -> Answer:
+        return Answer(self._render(reply), reply)
+
+
+def _disobeys(step: Step) -> bool:
+    return any(FAULTS[spec.name].disobeys for spec in step.faults)
+
+
+def _after(place: Place, step: Step, sent: int) -> Place:
+    scenario, results = place.scenario, place.results
+    if place.call + sent < len(step.calls):
+        return Place(scenario, place.step, place.round, place.call + sent, results)
+    if step.repeat is None or place.round + 1 < step.repeat:
+        return Place(scenario, place.step, place.round + 1, 0, results)
+    return Place(scenario, place.step + 1, 0, 0, results)

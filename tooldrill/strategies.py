@@ -1,5 +1,0 @@
-"""Hypothesis strategies for tool arguments and whole conversations."""
-
-from tooldrill.harness.strategies import arguments, conversations, malformed_arguments
-
-__all__ = ["arguments", "conversations", "malformed_arguments"]
