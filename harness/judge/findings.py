@@ -45,8 +45,10 @@ class Check:
     hint: str
     blame: Blame = "app"
 
-    def found(self, message: str, at: Exchange | None = None, *, sure: bool = True) -> Finding:
-        """Make a finding. What is not surely broken is only a warning."""
+    def found(
+        self, message: str, at: Exchange | None = None, *, sure: bool = True, settle: str = ""
+    ) -> Finding:
+        """What is not surely broken is only a warning. `settle` says what would make it sure."""
         severity = self.severity if sure else "warning"
-        number = at.number if at else None
-        return Finding(self.id, severity, message, number, self.hint, self.blame)
+        hint = self.hint if sure else f"{self.hint} {settle}".strip()
+        return Finding(self.id, severity, message, at.number if at else None, hint, self.blame)
