@@ -25,7 +25,7 @@ from .judge.findings import Finding
 from .judge.verdict import Run
 from .run import LiveRun, Recording, replayer
 from .spy.hooks import Stub
-from .targets import shell
+from .targets import environment, shell
 from .targets.in_process.target import InProcess, shared_server
 from .targets.in_process.watchdog import Stopped
 
@@ -102,7 +102,7 @@ class Drill:
     @property
     def env(self) -> dict[str, str]:
         """A whole environment for a subprocess, with the variables that point it here."""
-        return {**os.environ, **self._target.variables()}
+        return environment.whole(self._target.variables())
 
     @property
     def requests(self) -> list[dict[str, Any]]:

@@ -66,7 +66,7 @@ class _Process:
         variables = environment.variables(
             base_url, environment.dummy_key(), recording=launch.recording
         )
-        env = {**os.environ, **variables, shell.VARIABLE: launch.prompt, _MARK: mark}
+        env = environment.whole({**variables, shell.VARIABLE: launch.prompt, _MARK: mark})
         if self._command.attached:
             env["PYTHONUNBUFFERED"] = "1"  # a person may be waiting for what it prints
         try:

@@ -6,13 +6,15 @@ import os
 import re
 import ssl
 import sys
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import cache
 from pathlib import Path
 
 from tooldrill.mockserver.dialects import PROVIDERS
 from tooldrill.mockserver.support.redact import DUMMY
+
+Changes = dict[str, str | None]  # to the environment. None unsets a variable
 
 _EARLIER = "TOOLDRILL_EARLIER_"
 _LOOPBACK = ("127.0.0.1", "localhost")
@@ -47,9 +49,10 @@ def dummy_key() -> str:
     return f"{DUMMY}{os.urandom(6).hex()}0"
 
 
-def variables(base_url: str, key: str, *, recording: bool = False) -> dict[str, str]:
-    found: dict[str, str] = {}
+def variables(base_url: str, key: str, *, recording: bool = False) -> Changes:
+    found: Changes = {}
     for provider in PROVIDERS:
+        found.update(dict.fromkeys(provider.unset))
         found.update(provider.variables(base_url, key, earlier, recording=recording))
     found.update({_EARLIER + name: earlier(name) for name in found}, **_QUIET)
     direct = os.environ.get("no_proxy") or os.environ.get("NO_PROXY") or ""
@@ -78,19 +81,26 @@ def _roots() -> str:
     return str(folder) if hashed >= 50 else ""  # fewer would be additions to a bundle
 
 
+def whole(changes: Changes) -> dict[str, str]:
+    """Our own environment with these changes, for another process."""
+    return {k: v for k, v in {**os.environ, **changes}.items() if v is not None}
+
+
 @contextmanager
-def applied(changes: Mapping[str, str]) -> Iterator[None]:
+def applied(changes: Changes) -> Iterator[None]:
     before = {name: os.environ.get(name) for name in changes}
-    os.environ.update(changes)
-    for provider in PROVIDERS:
-        provider.refresh_clients(before, changes)
+    _change(before, changes)
     try:
         yield
     finally:
-        for provider in PROVIDERS:
-            provider.refresh_clients(changes, before)
-        for name, value in before.items():
-            if value is None:
-                os.environ.pop(name, None)
-            else:
-                os.environ[name] = value
+        _change(changes, before)
+
+
+def _change(old: Changes, new: Changes) -> None:
+    for name, value in new.items():
+        if value is None:
+            os.environ.pop(name, None)
+        else:
+            os.environ[name] = value
+    for provider in PROVIDERS:
+        provider.refresh_clients(old, new)

@@ -4,6 +4,8 @@ from __future__ import annotations
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
+from fnmatch import fnmatchcase
+from urllib.parse import urlsplit
 
 from tooldrill.mockserver.model import Incoming, Wire
 
@@ -19,6 +21,13 @@ class Provider:
         str, tuple[str, str]
     ]  # by variable: its header, and what precedes it there
     kept_headers: tuple[str, ...] = ()  # those of its own that a cassette keeps
+    hosts: tuple[str, ...] = ()  # of the real API, beside that of `url`. They may be globs
+    unset: tuple[str, ...] = ()  # variables that would send its clients past us
+
+    def owns(self, host: str) -> bool:
+        """Whether its real API is at this host."""
+        host = host.lower().removesuffix(".")
+        return host == urlsplit(self.url).hostname or any(fnmatchcase(host, h) for h in self.hosts)
 
     def variables(
         self, base_url: str, key: str, earlier: Earlier, *, recording: bool
@@ -32,7 +41,7 @@ class Provider:
 
     def earlier_urls(self, earlier: Earlier) -> list[str]:
         """Where a client that was built before the drill would go."""
-        first, *others = map(earlier, self.url_variables)
+        first, *others = [*map(earlier, self.url_variables)] or [""]
         return [first or self.url, *filter(None, others)]
 
     def upstream(self, path: str, given: str | None, earlier: Earlier) -> str:

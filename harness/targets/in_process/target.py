@@ -50,7 +50,7 @@ class InProcess:
         self._facts: list[tuple[Fact, Exchange | None]] = []
         self._thread = threading.get_ident()
 
-    def variables(self) -> dict[str, str]:
+    def variables(self) -> environment.Changes:
         recording = bool(self._launch and self._launch.recording)
         return environment.variables(shared_server().base_url, self.key, recording=recording)
 

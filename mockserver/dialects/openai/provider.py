@@ -67,4 +67,5 @@ OPENAI = _OpenAI(
     ("OPENAI_BASE_URL", "OPENAI_API_BASE"),
     {"OPENAI_API_KEY": ("authorization", "Bearer "), "AZURE_OPENAI_API_KEY": ("api-key", "")},
     ("openai-version",),
+    hosts=("*.api.openai.com", "*.openai.azure.com"),
 )
