@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import AsyncIterator, Sequence
+from collections.abc import AsyncIterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
@@ -96,12 +96,23 @@ class Request:
     prefilled: bool = False  # its last message ends with the first words of the reply
     stops: Sequence[str] = ()  # the words at which the model must stop
     output_schema: dict[str, Any] | None = None  # {} asks for any JSON object
+    output_name: str = ""  # of that structured output, where the dialect names it
     tools_known: bool = True  # false where a prompt or a stored object holds the list
     history_known: bool = True  # false where it leans on stored state that we never saw
 
     @property
     def invites_calls(self) -> bool:
         return bool(self.tools) or self.form.in_text
+
+
+@dataclass(frozen=True, slots=True)
+class Usage:
+    """Token counts. `cached` is a part of `input`, and `reasoning` a part of `output`."""
+
+    input: int
+    output: int
+    cached: int = 0
+    reasoning: int = 0
 
 
 @dataclass(slots=True)
@@ -116,6 +127,7 @@ class Reply:
     text_last: bool = False  # the text follows the calls
     complete: bool = True  # false for a stream that broke off
     cuts: Sequence[int] = ()  # the lengths of a stream's fragments, used in rotation
+    usage: Mapping[str, int] | None = None  # counts that a script gave. Read it by `tokens.usage`
 
 
 @dataclass(slots=True)
@@ -156,8 +168,9 @@ class Wire:
     status: int
     headers: dict[str, str]
     chunks: Sequence[bytes] | AsyncIterator[bytes]
-    paced: bool = False  # each chunk must reach the app in a read of its own
+    pace: float = 0  # seconds between the chunks. With any, each comes in a read of its own
     abort: bool = False  # drop the connection after the last chunk
+    stall: float = 0  # seconds of silence after the last chunk, unless the app hangs up first
 
     @property
     def frames(self) -> list[bytes]:

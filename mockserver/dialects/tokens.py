@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from tooldrill.mockserver.model import Reply, Request
+from tooldrill.mockserver.model import Reply, Request, Usage
 
 _PER_MESSAGE = 4
 _PER_TOOL = 40
@@ -30,3 +30,11 @@ def estimate(request: Request) -> int:
 def in_reply(reply: Reply) -> int:
     calls = sum([count(call.name) + count(call.arguments) for call in reply.calls])
     return 1 + count(reply.text or reply.refusal or "") + calls
+
+
+def usage(request: Request, reply: Reply) -> Usage:
+    """The counts that the script gave, and estimates for the rest."""
+    given = reply.usage or {}
+    cached, reasoning = given.get("cached", 0), given.get("reasoning", 0)
+    read = given["input"] if "input" in given else max(cached, estimate(request))
+    return Usage(read, given.get("output", reasoning + in_reply(reply)), cached, reasoning)

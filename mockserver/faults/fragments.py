@@ -14,7 +14,7 @@ def _split_utf8(request: Request, reply: Reply, wire: Wire) -> Wire:
     pieces = re.split(rb"(?<=[\xc2-\xf4])", b"".join(wire.frames), maxsplit=8)
     if len(pieces) == 1:
         raise CannotApply("the reply is all ASCII")
-    return replace(wire, chunks=pieces, paced=True)
+    return replace(wire, chunks=pieces, pace=0.002)
 
 
 TABLE = [

@@ -19,7 +19,7 @@ _IDLE = (
     "no scenario or cassette is playing. Call drill.play() or drill.cassette() before the app "
     "runs, and wait for the app to finish before the test ends."
 )
-_PACE_SECONDS = 0.002
+_ABORT_SECONDS = 0.002  # for the last chunk to leave before the connection is dropped
 
 
 class Endpoint:
@@ -46,11 +46,11 @@ class Endpoint:
         incoming = Incoming(scope["method"], path, b"".join(parts), query, headers)
         if session is None:
             dialect = dialects.claiming(incoming) or dialects.DEFAULT
-            await _send(dialect.render_error(facts.Idle(_IDLE).as_error()), send)
+            await _send(dialect.render_error(facts.Idle(_IDLE).as_error()), receive, send)
             return
         session.busy += 1
         try:
-            await _send(await session.respond(incoming, partial(_pause, receive)), send)
+            await _send(await session.respond(incoming, partial(_pause, receive)), receive, send)
         finally:
             session.busy -= 1
 
@@ -62,13 +62,13 @@ async def _pause(receive: Receive, seconds: float) -> bool:
     return False
 
 
-async def _send(wire: Wire, send: Send) -> None:
+async def _send(wire: Wire, receive: Receive, send: Send) -> None:
     headers = [
         (k.encode("latin-1"), v.encode("latin-1", "replace")) for k, v in wire.headers.items()
     ]
     start = {"type": "http.response.start", "status": wire.status, "headers": headers}
     chunks = wire.chunks
-    if isinstance(chunks, Sequence) and not wire.paced and not wire.abort:
+    if isinstance(chunks, Sequence) and not wire.pace and not wire.abort:
         body = b"".join(chunks)  # one write: a write per event would treble a stream's cost
         headers.append((b"content-length", b"%d" % len(body)))
         await send(start)
@@ -76,9 +76,11 @@ async def _send(wire: Wire, send: Send) -> None:
         return
     await send(start)
     if isinstance(chunks, Sequence):
-        for chunk in chunks if wire.paced else [b"".join(chunks)]:
+        for index, chunk in enumerate(chunks if wire.pace else [b"".join(chunks)]):
+            if index and await _pause(receive, wire.pace):
+                return
             await send({"type": "http.response.body", "body": chunk, "more_body": True})
-            await sleep(_PACE_SECONDS)
+        await sleep(_ABORT_SECONDS * wire.abort)
     else:
         async for chunk in chunks:
             await send({"type": "http.response.body", "body": chunk, "more_body": True})

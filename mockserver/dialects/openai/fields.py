@@ -58,3 +58,8 @@ def output_schema(form: Any) -> dict[str, Any] | None:
     if form.get("type") == "json_schema":
         return as_dict((as_dict(form.get("json_schema")) or form).get("schema"))
     return {} if form.get("type") == "json_object" else None
+
+
+def output_name(form: Any) -> str:
+    form = as_dict(form)
+    return as_str((as_dict(form.get("json_schema")) or form).get("name"))

@@ -28,6 +28,7 @@ def parse(body: dict[str, Any]) -> Request:
     request.stops = [stop] if isinstance(stop, str) else list(map(as_str, as_list(stop)))
     request.stream = body.get("stream") is True
     request.output_schema = fields.output_schema(body.get("response_format"))
+    request.output_name = fields.output_name(body.get("response_format"))
     return request
 
 

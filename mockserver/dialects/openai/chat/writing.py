@@ -64,14 +64,14 @@ def _call(call: Call, arguments: str) -> dict[str, Any]:
 
 
 def _usage(request: Request, reply: Reply) -> dict[str, Any]:
-    asked, said = tokens.estimate(request), tokens.in_reply(reply)
+    used = tokens.usage(request, reply)
     return {
-        "prompt_tokens": asked,
-        "completion_tokens": said,
-        "total_tokens": asked + said,
-        "prompt_tokens_details": {"cached_tokens": 0, "audio_tokens": 0},
+        "prompt_tokens": used.input,
+        "completion_tokens": used.output,
+        "total_tokens": used.input + used.output,
+        "prompt_tokens_details": {"cached_tokens": used.cached, "audio_tokens": 0},
         "completion_tokens_details": {
-            "reasoning_tokens": 0,
+            "reasoning_tokens": used.reasoning,
             "audio_tokens": 0,
             "accepted_prediction_tokens": 0,
             "rejected_prediction_tokens": 0,

@@ -34,6 +34,7 @@ def parse(body: dict[str, Any], store: Store) -> Request:
     request.parallel = body.get("parallel_tool_calls") is not False
     request.stream = body.get("stream") is True
     request.output_schema = fields.output_schema(as_dict(body.get("text")).get("format"))
+    request.output_name = fields.output_name(as_dict(body.get("text")).get("format"))
     return request
 
 

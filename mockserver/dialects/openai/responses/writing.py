@@ -97,7 +97,7 @@ def _response(request: Request, reply: Reply, output: list[Item]) -> dict[str, A
         return default if value is None else value
 
     now, reason = int(time.time()), _INCOMPLETE.get(reply.finish or "")
-    read, written = tokens.estimate(request), tokens.in_reply(reply)
+    used = tokens.usage(request, reply)
     return {
         "id": _id("resp"),
         "object": "response",
@@ -133,11 +133,11 @@ def _response(request: Request, reply: Reply, output: list[Item]) -> dict[str, A
         "top_p": asked("top_p", 1.0),
         "truncation": asked("truncation", "disabled"),
         "usage": {
-            "input_tokens": read,
-            "input_tokens_details": {"cache_write_tokens": 0, "cached_tokens": 0},
-            "output_tokens": written,
-            "output_tokens_details": {"reasoning_tokens": 0},
-            "total_tokens": read + written,
+            "input_tokens": used.input,
+            "input_tokens_details": {"cache_write_tokens": 0, "cached_tokens": used.cached},
+            "output_tokens": used.output,
+            "output_tokens_details": {"reasoning_tokens": used.reasoning},
+            "total_tokens": used.input + used.output,
         },
         "user": asked("user"),
         "metadata": asked("metadata", {}),
