@@ -13,7 +13,7 @@ from typing import Any, Self
 
 from tooldrill.mockserver import cassette, scenario
 from tooldrill.mockserver.conversations import pairing
-from tooldrill.mockserver.scenario import UNSET, Scenario
+from tooldrill.mockserver.scenario import Scenario
 from tooldrill.mockserver.sources.base import Source
 from tooldrill.mockserver.sources.script.player import Player
 from tooldrill.mockserver.support import values
@@ -24,7 +24,8 @@ from . import reports, settings
 from .judge.findings import Finding
 from .judge.verdict import Run
 from .run import LiveRun, Recording, replayer
-from .spy.hooks import Stub
+from .spy.hooks import REAL, Stub, ToolRun
+from .spy.watched import Watched
 from .targets import environment, shell
 from .targets.in_process.target import InProcess, shared_server
 from .targets.in_process.watchdog import Stopped
@@ -172,30 +173,34 @@ class Drill:
             source = replayer([cassette.load(str(file))], chosen, how and f"{how}all")
             self._begin(LiveRun(self.name, source, chosen, options.command))
 
-    def watch(self, *tools: Any, **named: Any) -> None:
+    def watch(self, *tools: Any, **named: Any) -> Watched:
         """Prove that these tools really run: once for each call, with the model's arguments.
 
         Each is a function, a method, a framework's tool or a function's name. Pass one as a
-        keyword where the model knows it by another name.
+        keyword where the model knows it by another name. What it returns lists their `calls`.
         """
         __tracebackhide__ = True
         self._require_active()
-        for name, tool in [*((None, tool) for tool in tools), *named.items()]:
-            self._target.watched_by_name.add(self._target.spy.watch(tool, name))
+        given = [*((None, tool) for tool in tools), *named.items()]
+        watches = list(dict.fromkeys(self._target.watch(tool, name) for name, tool in given))
+        self._target.watched += watches
+        return Watched(watches, self._keys_sent)
 
     def stub(
         self,
         tool: Any,
         *,
-        returns: Any = UNSET,
+        returns: Any = REAL,
         raises: BaseException | type[BaseException] | None = None,
-    ) -> None:
+    ) -> Watched:
         """Watch a tool, and have it return or raise this instead of running."""
         __tracebackhide__ = True
         self._require_active()
-        if (returns is UNSET) == (raises is None):
+        if (returns is REAL) == (raises is None):
             raise UsageError("drill.stub() takes either `returns` or `raises`")
-        self._target.spy.stubs[self._target.spy.watch(tool)] = Stub(returns, raises)
+        watch = self._target.watch(tool)
+        self._target.spy.stub(watch.given, Stub(returns, raises))
+        return Watched([watch], self._keys_sent)
 
     def allow(self, *checks: str) -> None:
         """Let these check ids or families pass in this drill."""
@@ -246,6 +251,13 @@ class Drill:
     def _exchanges(self) -> list[Exchange]:
         earlier = [exchange for run in self.runs for exchange in run.exchanges]
         return earlier + (list(self._live.session.exchanges) if self._live else [])
+
+    def _keys_sent(self, run: ToolRun) -> list[str]:
+        """The names of the model's arguments in the call behind a run."""
+        replies = (e.calls for e in reversed(self._exchanges()) if e.number <= run.after)
+        calls = (call for reply in replies for call in reply if call.name == run.tool)
+        sent = (values.as_dict(values.read(call.arguments)) for call in calls)
+        return next((list(s) for s in sent if values.fits(s, run.arguments_with(s))), [])
 
     def _play(self, source: Source) -> None:
         self._begin(LiveRun(self.name, source, self._options.settings, self._options.command))

@@ -5,7 +5,7 @@ from __future__ import annotations
 import json
 import threading
 import traceback
-from collections.abc import AsyncIterator, Awaitable, Callable, Collection, Sequence
+from collections.abc import AsyncIterator, Awaitable, Callable, Collection, Iterable, Sequence
 
 from . import dialects, facts
 from .conversations.cap import RequestCap
@@ -37,6 +37,7 @@ class Session:
         self.busy = 0  # requests that are being answered
         # Sees each request first, and may give a reason to refuse it.
         self.on_request: Callable[[Incoming, Exchange], Fact | None] | None = None
+        self.on_tools: Callable[[Iterable[str]], None] | None = None  # gets each request's names
         self._cap, self._linker = cap, Linker()
         self._context = Context(Memory(partial=source.relays), off=rules_off)
         self._streams: dict[Exchange, tuple[int, list[bytes]]] = {}
@@ -109,6 +110,8 @@ class Session:
         if (request := ask.request) is None:
             return None
         exchange.request = request
+        if self.on_tools:
+            self.on_tools(request.tools)
         if not self.source.relays and self._is_late(request):
             return ask.refuse(
                 facts.Late("This request answers a call from an earlier test or run.")

@@ -4,8 +4,9 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any, Literal
+from typing import Literal
 
+from tooldrill.harness.spy.hooks import ToolRun as ToolRun
 from tooldrill.mockserver.conversations.linker import without_wrong_guesses
 from tooldrill.mockserver.facts import Fact, Refuted
 from tooldrill.mockserver.transcript import Conversation, Exchange
@@ -31,20 +32,6 @@ class Outcome:
     exception: str = ""  # the class as a traceback names it: "json.decoder.JSONDecodeError"
     trace: str = ""  # the app's own last frames, or the end of its standard error
     output: str | None = None  # the end of a command's standard output
-
-
-@dataclass(slots=True)
-class ToolRun:
-    """One run of a watched function."""
-
-    tool: str
-    arguments: dict[str, Any]  # by parameter name, as given: no defaults, no `self`
-    after: int  # how many requests had come when it started
-    bound: bool = True  # false when the arguments did not fit, so that the body never ran
-    finished: bool = False
-    result: Any = None
-    error: BaseException | None = None
-    stubbed: bool = False
 
 
 @dataclass(slots=True)

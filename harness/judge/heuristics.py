@@ -5,17 +5,16 @@ from __future__ import annotations
 import builtins
 import inspect
 import re
-import sysconfig
 from collections.abc import Iterable
 from pathlib import Path
 from typing import Literal
 
+from tooldrill.harness.spy.lookup import in_a_library
 from tooldrill.mockserver.support.heuristics import heuristic
 
 from .evidence import Outcome
 
-_ROOTS = Path(__file__).parents[1], Path(inspect.getfile(heuristic)).parents[1]
-_LIBRARIES = (*(sysconfig.get_path(n) for n in ("stdlib", "purelib", "platlib")), *map(str, _ROOTS))
+_OURS = str(Path(__file__).parents[1]), str(Path(inspect.getfile(heuristic)).parents[1])
 _ACCIDENTS = ("JSONDecodeError", "ValidationError", "ZodError", "Error", "RangeError")
 _DECLINED = re.compile(
     r"error|invalid|fail|declin|denied|cancel|reject|refus|approv|permi|confirm|limit|skip|too\s"
@@ -26,10 +25,7 @@ _DECLINED = re.compile(
 
 @heuristic("Code outside Python's library, `site-packages` and `node_modules` is the app's own.")
 def is_apps(filename: str) -> bool:
-    return not (
-        filename.startswith((*_LIBRARIES, "<frozen"))
-        or re.search(r"site-packages|node_modules|node:|[\\/]lib[\\/]python3", filename)
-    )
+    return not (filename.startswith(_OURS) or in_a_library(filename))
 
 
 @heuristic("A built-in, JSON or validation exception is a crash. Any other class is giving up.")

@@ -87,7 +87,7 @@ class LastTurn:
 
     @property
     def failed_run(self) -> ToolRun | None:
-        return next((run for run in self.tool_runs if run.error and run.bound), None)
+        return next((run for run in self.tool_runs if run.error), None)
 
     @property
     def stubbed_run(self) -> ToolRun | None:

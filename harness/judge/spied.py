@@ -48,7 +48,7 @@ def judge(evidence: Evidence) -> Iterator[Finding]:
         return
     cases = _cases(evidence)
     spare: dict[str, list[ToolRun]] = defaultdict(list)
-    for run in evidence.tool_runs:
+    for run in (run for run in evidence.tool_runs if run.inside is None):
         spare[run.tool].append(run)
     good = [c for c in cases if not c.call.flaw and c.asked.delivered]
     # In concurrent conversations, the call that was answered soonest has first claim on a run.
@@ -68,7 +68,7 @@ def judge(evidence: Evidence) -> Iterator[Finding]:
             yield from _result(case, case.run, good)
         elif case.sent is not None and case.call.name in evidence.watched:
             yield from _not_run(case, good, spare)
-    for run in (run for runs in spare.values() for run in runs if run.bound):
+    for run in (run for runs in spare.values() for run in runs):
         for case in good:
             first = case.run
             if first and first.tool == run.tool and first.error is None and first.finished:
@@ -118,7 +118,7 @@ def _same_run(one: ToolRun, other: ToolRun) -> bool:
 
 def _arguments(case: _Case, run: ToolRun) -> Iterator[Finding]:
     sent = case.arguments
-    for key, value in sent.items() if isinstance(sent, dict) and run.bound else ():
+    for key, value in sent.items() if isinstance(sent, dict) else ():
         got = run.arguments.get(key, value)
         if type(got) not in (str, int, float, bool) or type(value) not in (str, int, float, bool):
             continue
@@ -144,7 +144,7 @@ def _is_only(theirs: Any, ours: Any, sent: str) -> bool:
 
 def _result(case: _Case, run: ToolRun, cases: list[_Case]) -> Iterator[Finding]:
     sent, result = case.sent, run.result
-    if sent is None or not run.finished or run.error or not run.bound:
+    if sent is None or not run.finished or run.error:
         return
     returned = values.clip(written(result))
     message = f"{run.tool} returned {returned}, but the model got {values.clip(sent)!r}."
@@ -188,7 +188,7 @@ def _not_run(case: _Case, cases: list[_Case], spare: dict[str, list[ToolRun]]) -
 
 def _bad_call(case: _Case, runs: list[ToolRun]) -> Iterator[Finding]:
     call, request = case.call, case.asked.request
-    run = next((run for run in runs if case.spans(run) and run.bound), None)
+    run = next((run for run in runs if case.spans(run)), None)
     tool = request.tools.get(call.name) if request else None
     if run is None or tool is None:
         return

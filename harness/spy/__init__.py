@@ -1,1 +1,5 @@
-"""Watching and stubbing an app's tools."""
+"""Watching and stubbing an app's tools.
+
+This package also runs inside the app's own Python, where tooldrill is not installed. So it imports
+only the standard library and, by relative imports, itself.
+"""

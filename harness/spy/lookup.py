@@ -4,51 +4,109 @@ from __future__ import annotations
 
 import gc
 import inspect
+import re
+import sysconfig
 from collections import deque
+from collections.abc import Collection, Iterator
 from functools import partial
 from types import FunctionType, MethodType, ModuleType
 from typing import Any
 
-from tooldrill.harness.judge.heuristics import is_apps
-from tooldrill.mockserver.support.errors import UsageError
+from .stand_in import is_stand_in
 
 _REACH = 5000  # objects looked at inside a framework's tool
-_ENTRIES = ("func", "coroutine", "fn", "_fn", "function", "forward", "_run", "_arun", "__call__")
+# Where a tool object has its function. The first row that has any of the app's own is taken.
+_ENTRIES = (
+    ("func", "coroutine", "fn", "_fn", "function", "forward", "_run", "_arun"),
+    ("call", "acall", "_call", "_acall"),
+    ("__call__",),
+)
+# Such methods may also be a wrapper's, so a function of the tool's own name comes before them.
+_LAST_ENTRIES = ("run", "arun", "execute", "invoke", "ainvoke")
+_LIBRARIES = (*(sysconfig.get_path(name) for name in ("stdlib", "purelib", "platlib")), "<frozen")
 
 
-def _unwrapped(target: Any) -> Any:
-    for _ in range(50):
-        if isinstance(target, MethodType | staticmethod | classmethod):
-            target = target.__func__
-        elif isinstance(target, partial):
-            target = target.func
-        elif "__wrapped__" in getattr(target, "__dict__", ()) and not is_ours(target):
-            target = target.__wrapped__
-        else:
-            break
-    return target
+class CannotWatch(Exception):
+    """The message says why."""
 
 
-def is_ours(function: Any) -> bool:
-    """Whether a spy has put its own code into a function."""
-    return isinstance(function, FunctionType) and function.__code__.co_filename == "<tooldrill spy>"
-
-
-def _is_tool(candidate: Any) -> bool:
-    return isinstance(candidate, FunctionType) and (
-        is_ours(candidate) or is_apps(candidate.__code__.co_filename)
+def in_a_library(filename: str) -> bool:
+    return filename.startswith(_LIBRARIES) or bool(
+        re.search(r"site-packages|node_modules|node:|[\\/]lib[\\/]python3", filename)
     )
 
 
-def name_of(target: Any) -> str:
-    for holder in (target, getattr(target, "metadata", None)):
-        if isinstance(name := getattr(holder, "name", None), str):
+def _layers(target: Any) -> Iterator[Any]:
+    """The target, and each thing that it wraps, from the outside in."""
+    for _ in range(50):
+        yield target
+        if isinstance(target, (MethodType, staticmethod, classmethod)):
+            target = target.__func__
+        elif isinstance(target, partial):
+            target = target.func
+        elif "__wrapped__" in getattr(target, "__dict__", ()):
+            target = target.__wrapped__
+        else:
+            return
+
+
+def _unwrapped(target: Any) -> Any:
+    return list(_layers(target))[-1]
+
+
+def clear_caches(target: Any) -> None:
+    """Those that `functools` has put around it."""
+    for layer in _layers(target):
+        if "cache_parameters" in getattr(layer, "__dict__", ()) and hasattr(layer, "cache_clear"):
+            layer.cache_clear()
+
+
+def _is_tool(candidate: Any) -> bool:
+    if type(candidate) is not FunctionType or str(candidate.__module__).startswith("tooldrill."):
+        return False
+    return is_stand_in(candidate) or not in_a_library(candidate.__code__.co_filename)
+
+
+def own_name(holder: Any) -> str | None:
+    """The name that a tool object gives itself."""
+    for each in (holder, getattr(holder, "metadata", None)):
+        if isinstance(name := getattr(each, "name", None), str):
             return name
-    return str(getattr(_unwrapped(target), "__name__", type(target).__name__))
+    return None
+
+
+def name_of(target: Any) -> str:
+    if isinstance(target, MethodType) and any(target.__name__ in row for row in _ENTRIES):
+        return own_name(target.__self__) or target.__name__
+    return own_name(target) or str(getattr(_unwrapped(target), "__name__", type(target).__name__))
+
+
+def owner_of(target: Any, function: FunctionType) -> Any:
+    """The object whose method the function is, if it is one."""
+    method = target if isinstance(target, MethodType) else getattr(target, function.__name__, None)
+    return method.__self__ if isinstance(method, MethodType) else None
+
+
+def offered_names(
+    names: Collection[str], offered: Collection[str], *, functions: Collection[str] = ()
+) -> dict[str, str]:
+    """For each name, the offered tool that has it, or the only one that has it behind a prefix.
+
+    `-` and `_` also join a name's own words, and `user` must not be taken for `delete_user`. So
+    they count only with more to go by: the name is a Python function's, or has several words.
+    """
+    found = {}
+    for name in names:
+        signs = (name in functions) + ("_" in name)
+        endings = tuple(joint + name for joint in ("__", ".", "/", ":", *"-_"[:signs]))
+        behind = [each for each in offered if each.endswith(endings) and each not in names]
+        if name in offered or len(behind) == 1:
+            found[name] = name if name in offered else behind[0]
+    return found
 
 
 def functions_of(target: Any) -> list[FunctionType]:
-    """Raises UsageError where there is none that a spy could take hold of."""
+    """Raises CannotWatch where there is none that a spy could take hold of."""
     name, inner = name_of(target), _unwrapped(target)
     if isinstance(target, str):
         name = target
@@ -58,14 +116,18 @@ def functions_of(target: Any) -> list[FunctionType]:
     elif isinstance(inner, FunctionType):
         found = [inner]
     else:
-        held = (_unwrapped(getattr(inner, entry, None)) for entry in _ENTRIES)
-        found = list(dict.fromkeys(filter(_is_tool, held)))[:2] or _inside(inner, name)
-        found = [f for f in found if f.__name__ != "__call__" or len(found) == 1]
+        found = next(filter(None, (_held(inner, row) for row in _ENTRIES)), [])
+        found = found or _inside(inner, name)
     if not found:
-        raise UsageError(f"cannot watch {name}: no Python function was found for it")
+        raise CannotWatch(f"cannot watch {name}: no Python function was found for it")
     if any(inspect.isgeneratorfunction(f) or inspect.isasyncgenfunction(f) for f in found):
-        raise UsageError(f"cannot watch {name}: it is a generator")
+        raise CannotWatch(f"cannot watch {name}: it is a generator")
     return found
+
+
+def _held(holder: object, entries: tuple[str, ...]) -> list[FunctionType]:
+    held = (_unwrapped(getattr(holder, entry, None)) for entry in entries)
+    return list(dict.fromkeys(filter(_is_tool, held)))
 
 
 def _inside(holder: object, name: str) -> list[FunctionType]:
@@ -75,7 +137,7 @@ def _inside(holder: object, name: str) -> list[FunctionType]:
         item = queue.popleft()
         if _is_tool(item):
             found.append(_unwrapped(item))
-        elif not isinstance(item, type | ModuleType):
+        elif not isinstance(item, (type, ModuleType)):
             inner = (
                 item.__closure__ or () if isinstance(item, FunctionType) else gc.get_referents(item)
             )
@@ -83,4 +145,5 @@ def _inside(holder: object, name: str) -> list[FunctionType]:
             seen.update(map(id, fresh))
             queue += fresh
     found = list(dict.fromkeys(found))
-    return [f for f in found if f.__name__ == name] or (found if len(found) == 1 else [])
+    named = [function for function in found if function.__name__ == name]
+    return named or _held(holder, _LAST_ENTRIES) or (found if len(found) == 1 else [])

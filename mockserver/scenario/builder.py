@@ -172,6 +172,10 @@ class _Builder:
         args = raw.get("args")
         if isinstance(args, str) and args.lstrip().startswith("{") and "${" not in args:
             args = values.as_dict(values.read(args)) or args  # pasted from a real reply
+        runs = raw.get("runs")
+        if "runs" in raw and (type(runs) is not int or runs < 0):
+            got = values.clip(repr(runs), 60)
+            self._fail([*where, "runs"], f"`runs` must be a whole number, 0 or more, got {got}")
         return CallSpec(
             name,
             self._referring({} if args is None else args, [*where, "args"]),
@@ -179,6 +183,7 @@ class _Builder:
             self._text(raw, "as", where),
             self._referring(raw["returns"], [*where, "returns"]) if "returns" in raw else UNSET,
             fault,
+            runs,
         )
 
     def _referring(self, value: Any, where: Where) -> Any:

@@ -27,6 +27,10 @@ CALL: Keys = {
     "raw_args": ({"type": "string"}, "In place of `args`: a string that is sent byte for byte."),
     "as": (_NAME, "A label by which later steps can refer to this call's result."),
     "returns": ({}, "What the app must send back: by value, and a mapping as a subset."),
+    "runs": (
+        {"type": "integer", "minimum": 0},
+        "How many times the watched tool must run for this call.",
+    ),
     "fault": ({"$ref": "#/$defs/fault"}, "How the model or its server misbehaves here."),
 }
 STEP: Keys = {

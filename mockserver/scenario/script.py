@@ -29,6 +29,7 @@ class CallSpec:
     label: str | None = None  # `as`
     returns: Any = UNSET
     fault: FaultSpec | None = None  # only on a member of `calls`
+    runs: int | None = None  # how many times its watched tool must run
 
 
 @dataclass(frozen=True, slots=True)

@@ -49,7 +49,7 @@ def _call(call: CallSpec) -> dict[str, Any]:
     data = _given(call=call.name, args=args, raw_args=call.raw_args, **{"as": call.label})
     if call.returns is not UNSET:
         data["returns"] = call.returns
-    return data | _given(fault=_fault(call.fault))
+    return data | _given(runs=call.runs, fault=_fault(call.fault))
 
 
 def _fault(fault: FaultSpec | None) -> Any:

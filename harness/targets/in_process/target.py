@@ -8,7 +8,8 @@ from contextlib import ExitStack
 from functools import cache
 
 from tooldrill.harness.judge.evidence import Observation, Outcome
-from tooldrill.harness.spy.hooks import Spy
+from tooldrill.harness.spy.hooks import Spy, Watch
+from tooldrill.harness.spy.lookup import CannotWatch
 from tooldrill.harness.targets import environment, exits
 from tooldrill.harness.targets.base import Launch, Running
 from tooldrill.mockserver import facts
@@ -40,7 +41,7 @@ class InProcess:
     def __init__(self, name: str) -> None:
         self.key = environment.dummy_key()
         self.spy = Spy(lambda: self._launch.session.count if self._launch else 0)
-        self.watched_by_name: set[str] = set()  # must be among the tools that the app offers
+        self.watched: list[Watch] = []  # must be among the tools that the app offers
         self.caught: tuple[BaseException, int] | None = None  # by the test, after so many requests
         self._name = name
         self._stack = ExitStack()
@@ -73,9 +74,16 @@ class InProcess:
         if launch.recording:
             self._stack.enter_context(environment.applied(self.variables()))
         launch.session.on_request = self._see
+        launch.session.on_tools = self.spy.offer
         shared_server().sessions.default = launch.session
         self._watchdog = Watchdog(launch.session, launch.timeout)
         return self
+
+    def watch(self, tool: object, name: str | None = None) -> Watch:
+        try:
+            return self.spy.watch(tool, name)
+        except CannotWatch as error:
+            raise UsageError(str(error)) from None
 
     def raised(self, error: BaseException | None) -> None:
         """The app has ended, with this exception if any."""
@@ -96,7 +104,7 @@ class InProcess:
         session = self._launch.session
         found = [*self._facts, *self._leftovers.settle()]
         offered = {name for e in session.exchanges if e.request for name in e.request.tools}
-        for name in sorted(self.watched_by_name - offered) if offered else ():
+        for name in sorted({watch.name for watch in self.watched} - offered) if offered else ():
             found.append((facts.NotATool(f"{name} is watched, but no tool has that name."), None))
         seen = Observation(self._outcome(session), frozenset(self.spy.names), self.spy.runs, found)
         shared_server().sessions.default = self._launch = self.caught = self._error = None
@@ -119,7 +127,7 @@ class InProcess:
         self._leftovers.see(incoming, exchange)
         try:
             self.spy.resolve()
-        except UsageError as error:
+        except CannotWatch as error:
             return facts.CannotWatch(f"{error}.")
         return None
 
