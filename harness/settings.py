@@ -11,7 +11,7 @@ from fnmatch import fnmatchcase
 from pathlib import Path, PureWindowsPath
 from typing import Any
 
-from tooldrill.mockserver.dialects import RULES
+from tooldrill.mockserver.dialects import RULES, provider_named
 from tooldrill.mockserver.support.errors import FileError, UsageError, nearest
 
 from .judge.findings import FAMILIES, Finding
@@ -31,6 +31,7 @@ class Settings:
     redact: tuple[str, ...] = ()  # patterns to remove from cassettes and reports
     ignore: tuple[str, ...] = ()  # patterns that may differ when a cassette is replayed
     rules_off: tuple[str, ...] = ()  # rules that the app's provider does not have
+    provider: str = ""  # the OpenAI-compatible server that the app is written for
 
     def adding(self, **lists: Iterable[str]) -> Settings:
         """These settings, with more entries in some of their lists."""
@@ -42,6 +43,13 @@ class Settings:
                 raise UsageError(f"{key}: {error}") from None
             changes[key] = getattr(self, key) + added
         return replace(self, **changes)
+
+    def with_provider(self, name: str | None) -> Settings:
+        """These settings, for that provider if one is named."""
+        try:
+            return replace(self, provider=provider_named(name)) if name else self
+        except ValueError as error:
+            raise UsageError(f"provider: {error}") from None
 
     def sort(
         self, findings: Iterable[Finding], run_name: str, also_allow: Iterable[str] = ()
@@ -187,4 +195,5 @@ _KEYS: dict[str, Callable[[Any], Any]] = {
     "redact": _patterns,
     "ignore": _patterns,
     "rules_off": _rules,
+    "provider": provider_named,
 }

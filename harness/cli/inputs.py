@@ -17,7 +17,7 @@ def settings_of(options: Namespace) -> settings.Settings:
         ignore=options.ignore,
     )
     return replace(
-        found,
+        found.with_provider(options.provider),
         timeout=options.timeout or found.timeout,
         max_requests=options.max_requests or found.max_requests,
         warnings_fail=options.warnings_fail or found.warnings_fail,
@@ -27,6 +27,7 @@ def settings_of(options: Namespace) -> settings.Settings:
 def judging_flags(options: Namespace) -> list[str]:
     """Those that a command must keep in order to repeat a run."""
     flags = ["--warnings-fail"] if options.warnings_fail else []
+    flags += [f"--provider={options.provider}"] if options.provider else []
     for name in ("allow", "rule_off", "ignore", "gives_up_with", "timeout", "max_requests"):
         value = getattr(options, name)
         for each in value if isinstance(value, list) else filter(None, [value]):

@@ -30,6 +30,7 @@ def _judging(parser: argparse.ArgumentParser) -> None:
     add("--html", metavar="FILE", help="write the HTML report")
     _many(parser, "--allow", "CHECK", "let a check, a family or CHECK@DRILL pass")
     add("--warnings-fail", action="store_true", help="count warnings as errors")
+    add("--provider", metavar="NAME", help="be this OpenAI-compatible server, such as deepseek")
     _many(parser, "--rule-off", "RULE", "do not enforce this rule of the real API")
     _many(parser, "--redact", "REGEX", "remove this from cassettes and reports")
     _many(parser, "--ignore", "REGEX", "let this differ when a cassette is replayed")

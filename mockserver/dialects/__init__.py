@@ -8,6 +8,7 @@ from tooldrill.mockserver.model import ApiError, Incoming, Reply, Request, Wire
 from . import react
 from .base import Dialect
 from .openai.chat.dialect import ChatCompletions
+from .openai.compatible import COMPATIBLE, provider_named
 from .openai.responses.dialect import Responses
 from .provider import Provider
 from .rules import Context, Memory, Rule, Violation
@@ -20,6 +21,7 @@ FAULTS: dict[str, Fault] = {}  # to look one up. To strike with one, ask `fault_
 _FAULTS_BY_DIALECT: dict[str, dict[str, Fault]] = {}
 
 __all__ = [
+    "COMPATIBLE",
     "DEFAULT",
     "DIALECTS",
     "FAULTS",
@@ -31,6 +33,7 @@ __all__ = [
     "Provider",
     "Rule",
     "Violation",
+    "provider_named",
 ]
 
 
