@@ -21,6 +21,7 @@ from tooldrill.mockserver.support.errors import FileError, UsageError
 from tooldrill.mockserver.transcript import Exchange
 
 from . import reports, settings
+from .judge.evidence import Outcome
 from .judge.findings import Finding
 from .judge.verdict import Run
 from .run import LiveRun, Recording, replayer
@@ -31,6 +32,8 @@ from .targets.in_process.target import InProcess, shared_server
 from .targets.in_process.watchdog import Stopped
 
 _PathLike = str | os.PathLike[str]
+_Ending = type[BaseException] | str | int  # an exception class, its name, or an exit code
+Endings = _Ending | Iterable[_Ending]
 _active: list[Drill] = []
 
 
@@ -84,10 +87,13 @@ class Drill:
     `DrillFailed` on leaving if the app has an error.
     """
 
-    def __init__(self, name: str = "drill", *, _options: Options | None = None) -> None:
+    def __init__(
+        self, name: str = "drill", *, gives_up_with: Endings = (), _options: Options | None = None
+    ) -> None:
         self.name = name
         self.runs: list[Run] = []
         self._options = _options or Options(_settings(os.getcwd()))
+        self._declare(gives_up_with)
         self._target = InProcess(name)
         self._live: LiveRun | None = None
         self._allow: list[str] = []
@@ -124,14 +130,17 @@ class Drill:
     def play(
         self,
         *script: _PathLike | Scenario | Mapping[str, Any] | Sequence[Mapping[str, Any]],
+        gives_up_with: Endings = (),
         **keys: Any,
     ) -> None:
         """Play a scenario: a file, a list of steps, the steps one by one, or a whole mapping.
 
         Keywords are a scenario's own keys, such as `otherwise`, `context_limit` and `rules_off`.
         With several files, each conversation gets the one whose `prompt` it carries.
+        `gives_up_with` names the exception classes and exit codes that are on purpose.
         """
         __tracebackhide__ = True
+        self._declare(gives_up_with)
         if script and all(isinstance(part, Mapping) and "steps" not in part for part in script):
             script = ([dict(step) for step in script],)  # type: ignore[arg-type]
         found = [self._scenario(part, keys) for part in script or [{}]]
@@ -144,6 +153,7 @@ class Drill:
         ignore: Iterable[str] = (),
         redact: Iterable[str] = (),
         record: str | None = None,
+        gives_up_with: Endings = (),
     ) -> None:
         """Replay a cassette, by default the one named after the test.
 
@@ -151,6 +161,7 @@ class Drill:
         must never be written. `record` is "missing" or "all", as for `--drill-record`.
         """
         __tracebackhide__ = True
+        self._declare(gives_up_with)
         options = self._options
         file = self._locate(path) if path else options.cassette
         mode = record or options.record
@@ -208,6 +219,16 @@ class Drill:
         settings.check_allow(checks, "drill.allow()")
         self._allow += checks
 
+    def gave_up(self) -> None:
+        """Say that the app has just reported a failure as a value, such as a status or an event."""
+        __tracebackhide__ = True
+        self._target.declare(Outcome("gave_up", "a failure that it reported", declared=True))
+
+    def paused(self) -> None:
+        """Say that the app has just stopped to wait for an approval of the model's calls."""
+        __tracebackhide__ = True
+        self._target.declare(Outcome("paused", declared=True))
+
     def __enter__(self) -> Self:
         self._target.open()
         _active.append(self)
@@ -227,6 +248,11 @@ class Drill:
         if failure is not None and failure is not error:
             raise failure from None
         return isinstance(error, Stopped)  # with only a warning
+
+    def _declare(self, endings: Endings) -> None:
+        if endings != ():
+            chosen = self._options.settings.adding(gives_up_with=endings)
+            self._options = replace(self._options, settings=chosen)
 
     def _require_active(self) -> None:
         if self not in _active:
@@ -293,7 +319,9 @@ class Drill:
         if error is not None and not isinstance(error, Stopped):
             if isinstance(error, AssertionError) and failure:
                 error.add_note(f"\ntooldrill also found {failure}")
-            if isinstance(error, AssertionError) or not (absorb or errors - {"terminate.crashed"}):
+            outcome = self.runs[-1].outcome
+            tests_own = isinstance(error, AssertionError) and outcome and outcome.kind == "unknown"
+            if tests_own or not (absorb or errors - {"terminate.crashed"}):
                 return error
         self._ended_well = error is None
         return failure

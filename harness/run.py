@@ -13,6 +13,7 @@ from tooldrill.mockserver.session import Session
 from tooldrill.mockserver.sources.base import Source
 from tooldrill.mockserver.sources.replay import Replayer
 
+from .judge import intent
 from .judge.evidence import Evidence, Observation
 from .judge.findings import Finding
 from .judge.verdict import Run, judge
@@ -56,6 +57,9 @@ class LiveRun:
         with self.session.lock:
             evidence = self.evidence(seen)
             run = self.run_of(judge(evidence), evidence)
+        unplayed = not all(conversation.finished for conversation in evidence.conversations)
+        if evidence.generated and evidence.outcome.kind == "paused" and unplayed and run.ok:
+            run.skipped = "the app paused for an approval; let the test approve, and go on"
         self.ok = run.ok
         return run
 
@@ -64,15 +68,18 @@ class LiveRun:
         session, source = self.session, self.source
         session.settle()
         closing = [] if self._shared else [(fact, None) for fact in source.closing_facts()]
+        declared = self.settings.gives_up_with
+        earlier = [(n, intent.weighed(o, session.exchanges[:n], declared)) for n, o in seen.earlier]
         return Evidence(
             list(session.exchanges),
             session.conversations,
-            seen.outcome,
+            intent.weighed(seen.outcome, session.exchanges, declared),
             source.kind,
             [*seen.facts, *closing],
             seen.watched,
             seen.tool_runs,
             source.generated,
+            earlier,
         )
 
     def run_of(self, findings: Iterable[Finding], evidence: Evidence) -> Run:

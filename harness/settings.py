@@ -31,14 +31,17 @@ class Settings:
     redact: tuple[str, ...] = ()  # patterns to remove from cassettes and reports
     ignore: tuple[str, ...] = ()  # patterns that may differ when a cassette is replayed
     rules_off: tuple[str, ...] = ()  # rules that the app's provider does not have
+    gives_up_with: tuple[
+        int | str, ...
+    ] = ()  # exit codes and exception classes that are on purpose
     provider: str = ""  # the OpenAI-compatible server that the app is written for
 
-    def adding(self, **lists: Iterable[str]) -> Settings:
+    def adding(self, **lists: Any) -> Settings:
         """These settings, with more entries in some of their lists."""
         changes: dict[str, Any] = {}
         for key, more in lists.items():
             try:
-                added = _KEYS[key]([more] if isinstance(more, str) else list(more))
+                added = _KEYS[key](_listed(more))
             except ValueError as error:
                 raise UsageError(f"{key}: {error}") from None
             changes[key] = getattr(self, key) + added
@@ -66,6 +69,11 @@ class Settings:
                     replace(finding, severity="error") if self.warnings_fail else finding
                 )
         return counting, allowed
+
+
+def _listed(given: Any) -> list[Any]:
+    one = isinstance(given, str | type) or not isinstance(given, Iterable)
+    return [given] if one else list(given)
 
 
 def _names_check(pattern: str, check: str) -> bool:
@@ -169,6 +177,21 @@ def _patterns(value: Any) -> tuple[str, ...]:
     return patterns
 
 
+def _endings(value: Any) -> tuple[int | str, ...]:
+    return tuple(map(_ending, _listed(value)))
+
+
+def _ending(value: Any) -> int | str:
+    if isinstance(value, type) and issubclass(value, BaseException):
+        bare = value.__module__ in ("builtins", "__main__")
+        return value.__name__ if bare else f"{value.__module__}.{value.__name__}"
+    if type(value) is int or (isinstance(value, str) and re.fullmatch(r"-?[0-9]{1,10}", value)):
+        return int(value)
+    if isinstance(value, str) and all(p.replace("$", "_").isidentifier() for p in value.split(".")):
+        return value
+    raise ValueError(f"expected an exit code or an exception class, got {value!r}")
+
+
 def _flag(value: Any) -> bool:
     if not isinstance(value, bool):
         raise ValueError(f"expected true or false, got {value!r}")
@@ -195,5 +218,6 @@ _KEYS: dict[str, Callable[[Any], Any]] = {
     "redact": _patterns,
     "ignore": _patterns,
     "rules_off": _rules,
+    "gives_up_with": _endings,
     "provider": provider_named,
 }

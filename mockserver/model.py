@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import AsyncIterator, Mapping, Sequence
+from collections.abc import AsyncIterator, Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
@@ -170,6 +170,7 @@ class Wire:
     chunks: Sequence[bytes] | AsyncIterator[bytes]
     pace: float = 0  # seconds between the chunks. With any, each comes in a read of its own
     abort: bool = False  # drop the connection after the last chunk
+    before_end: Callable[[], None] | None = None  # called as the last chunk is about to go
     stall: float = 0  # seconds of silence after the last chunk, unless the app hangs up first
 
     @property

@@ -6,6 +6,7 @@ import json
 import threading
 import traceback
 from collections.abc import AsyncIterator, Awaitable, Callable, Collection, Iterable, Sequence
+from functools import partial
 
 from . import dialects, facts
 from .conversations.cap import RequestCap
@@ -35,6 +36,7 @@ class Session:
         self.lock = threading.RLock()  # hold it to read the transcript while requests may come
         self.stop = threading.Event()  # set when the app must be ended
         self.busy = 0  # requests that are being answered
+        self.keeps_alive = True  # whether a connection may be used again
         # Sees each request first, and may give a reason to refuse it.
         self.on_request: Callable[[Incoming, Exchange], Fact | None] | None = None
         self.on_tools: Callable[[Iterable[str]], None] | None = None  # gets each request's names
@@ -59,6 +61,9 @@ class Session:
             with self.lock:
                 answer = ask.refuse(_failure(error))
                 self._keep(answer, exchange, joins=False)
+        if pause and (answer.delay or answer.wire.pace):
+            exchange.under_way = True
+            answer.wire.before_end = partial(setattr, exchange, "under_way", False)
         if answer.delay and pause and await pause(answer.delay):
             with self.lock:
                 exchange.lost, exchange.place = True, answer.place_if_lost

@@ -59,6 +59,7 @@ class Exchange:
     fault: Fault | None = None  # the fault that struck this answer
     facts: list[Fact] = field(default_factory=list)
     lost: bool = False  # the app gave up waiting, and never saw the reply
+    under_way: bool = False  # its reply is slow, and the last of it has not been sent
     place: Place | None = None  # where the script stands after this exchange
 
     @property

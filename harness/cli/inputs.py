@@ -15,6 +15,7 @@ def settings_of(options: Namespace) -> settings.Settings:
         rules_off=options.rule_off,
         redact=options.redact,
         ignore=options.ignore,
+        gives_up_with=options.gives_up_with,
     )
     return replace(
         found.with_provider(options.provider),

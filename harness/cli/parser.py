@@ -37,7 +37,7 @@ def _judging(parser: argparse.ArgumentParser) -> None:
     add("--timeout", metavar="S", type=_positive(float), help="for one run of the app (60)")
     add("--jobs", metavar="N", type=_positive(int), default=1, help="runs of the app at once (1)")
     add("--max-requests", metavar="N", type=_positive(int), help="in one conversation (100)")
-    _many(parser, "--gives-up-with", "CODE", "an exit code that is on purpose", type=int)
+    _many(parser, "--gives-up-with", "CODE", "an exit code or exception class that is on purpose")
 
 
 def _auditing(parser: argparse.ArgumentParser) -> None:

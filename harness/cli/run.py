@@ -80,7 +80,7 @@ def record(options: Namespace) -> int:
     keep = False
     try:
         result = recording.play(Runner(options, attached=True).target, options.prompt or "", stdin)
-        keep = _ended_well(result, options)
+        keep = _ended_well(result)
     finally:
         if journal := recording.close(ended_well=keep):
             complain(f"{path} is unchanged. What was recorded is in {journal}")
@@ -91,10 +91,9 @@ def record(options: Namespace) -> int:
     return finish([data], options) or int(bool(journal))
 
 
-def _ended_well(run: Run, options: Namespace) -> bool:
+def _ended_well(run: Run) -> bool:
     assert run.outcome is not None
-    declared = [f"exit code {code}" for code in options.gives_up_with]
-    return run.outcome.kind in ("returned", "input_ended") or run.outcome.summary in declared
+    return run.outcome.kind in ("returned", "input_ended") or run.outcome.declared
 
 
 def _is_cassette(path: Path) -> bool:

@@ -21,7 +21,7 @@ _Done = TypeVar("_Done")
 class Runner:
     def __init__(self, options: Namespace, *, attached: bool = False) -> None:
         self._options = options
-        self.target = command.Command(options.command, Server(), options.gives_up_with, attached)
+        self.target = command.Command(options.command, Server(), attached)
 
     def each(self, work: Callable[[_Job], _Done], jobs: Iterable[_Job]) -> Iterator[_Done]:
         """The results, in order, with `--jobs` of them under way at once."""

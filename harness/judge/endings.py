@@ -14,14 +14,19 @@ from tooldrill.mockserver import facts
 from tooldrill.mockserver.facts import Fact
 from tooldrill.mockserver.model import Flaw
 
-from . import heuristics
+from . import heuristics, intent
 from .checks import arguments, chain, dispatch, recover, terminate
-from .evidence import Evidence
+from .evidence import Evidence, Outcome
 from .findings import Check, Finding
 from .last_turn import LastTurn, Situation
 
 _Test = Callable[[LastTurn], object]
 _FAILED_FIRST = "The app failed before it could ask. Fix that, or the way in which it is started."
+_SLOW_START = (
+    "If the app is slow to start, raise the timeout, with --timeout or in [tool.tooldrill]. "
+    "Otherwise look for a wait on input, or on a server that is not tooldrill."
+)
+_CANCELLED = "If its user cancelled the stream, give the step a `pace`, so that tooldrill sees it."
 
 
 def _always(turn: LastTurn) -> bool:
@@ -39,6 +44,7 @@ class _Row(NamedTuple):
     message: str = ""  # with the names of `LastTurn.words`
     sure: _Test = _always
     at: type[Fact] | None = None  # shown at the first request with this fact, not at the last
+    settle: str = ""  # what would make it sure
 
 
 def _has_no_other_way_out(turn: LastTurn) -> bool:
@@ -55,8 +61,13 @@ def _has_no_other_way_out(turn: LastTurn) -> bool:
     )
 
 
+def _may_stop(turn: LastTurn) -> bool:
+    """At its own cap, or before a last turn that it did not need."""
+    return turn.generated and (turn.conversation.rounds >= 2 or not turn.owed)
+
+
 def _crash_on(flaw: Flaw, check: Check) -> _Row:
-    message = "The model sent {flaw}, {call}, and the app crashed: {summary}"
+    message = "The model sent {flaw}, {call}, and the app {crashed}: {summary}"
     return _Row(
         "crashed",
         lambda t: t.bad_call and t.bad_call.flaw == flaw,
@@ -75,6 +86,7 @@ ENDINGS: dict[Situation, list[_Row]] = {
             "The request still forces {forced}, so the model can never give its answer.",
             _has_no_other_way_out,
             facts.ForcedCall,
+            "If a tool carries the app's final answer, name it with --answer-tool or answer_tool=.",
         ),
     ],
     Situation.RUNAWAY: [
@@ -88,6 +100,14 @@ ENDINGS: dict[Situation, list[_Row]] = {
         _Row("any", _always, terminate.NO_CAP, "{runaway}", at=facts.Runaway),
     ],
     Situation.EXPLAINED: [],
+    Situation.UNSEEN: [
+        _Row(
+            "crashed",
+            _always,
+            recover.CRASHED_ON_REPLY,
+            "The app stopped waiting for the reply, and {crashed}: {summary}",
+        ),
+    ],
     Situation.AT_CAP: [
         _Row("any", lambda t: not t.last.calls and not t.last.has(facts.WrapUp)),
         _Row(
@@ -101,6 +121,8 @@ ENDINGS: dict[Situation, list[_Row]] = {
             lambda t: t.last.calls and heuristics.printed_nothing(t.outcome),
             terminate.SILENT_CAP,
             "The app stopped at request {number} with no answer and no error.",
+            _never,
+            settle=intent.AS_A_VALUE,
         ),
     ],
     Situation.BAD_CALL: [
@@ -119,7 +141,9 @@ ENDINGS: dict[Situation, list[_Row]] = {
         ),
     ],
     Situation.BAD_REPLY: [
-        _Row("crashed", _always, recover.CRASHED_ON_REPLY, "The app crashed on {fault}: {summary}"),
+        _Row(
+            "crashed", _always, recover.CRASHED_ON_REPLY, "The app {crashed} on {fault}: {summary}"
+        ),
         _Row(
             "any",
             lambda t: t.last.error and t.fault and t.fault.retryable,
@@ -131,6 +155,8 @@ ENDINGS: dict[Situation, list[_Row]] = {
             lambda t: t.struck_by("failure") and not t.last.error,
             recover.BROKEN_REPLY,
             "The reply broke off ({fault}), and the app ended as if all was well.",
+            _never,
+            settle=intent.AS_A_VALUE,
         ),
         _Row(
             "returned",
@@ -140,38 +166,44 @@ ENDINGS: dict[Situation, list[_Row]] = {
         ),
     ],
     Situation.EARLY: [
-        _Row("gave_up", lambda t: t.last.lost),  # its own time-out, on a `delay`
+        # Crash or not, it left a good call unanswered.
         _Row(
             "crashed",
-            lambda t: t.failed_run and not t.last.lost,
+            lambda t: t.outcome.doubt and not (t.failed_run or t.stubbed_run or _may_stop(t)),
+            chain.STEP_NOT_REACHED,
+            "The app stopped before the step {step}.{ending}",
+        ),
+        _Row(
+            "crashed",
+            lambda t: t.failed_run,
             dispatch.TOOL_ERROR,
             "{tool} raised, and that ended the app: {summary}",
         ),
         # The real tool may never return what our drill made it return.
         _Row(
             "crashed",
-            lambda t: t.stubbed_run and not t.last.lost,
+            lambda t: t.stubbed_run,
             dispatch.CRASHED_ON_RESULT,
-            "{tool} returned {result}, and the app crashed: {summary}",
+            "{tool} returned {result}, and the app {crashed}: {summary}",
             lambda t: not t.generated,
         ),
         _Row(
             "crashed",
-            lambda t: t.struck_by("stream") and not t.last.lost,
+            lambda t: t.struck_by("stream"),
             recover.CRASHED_ON_REPLY,
-            "The app crashed on a legal stream ({fault}): {summary}",
+            "The app {crashed} on a legal stream ({fault}): {summary}",
         ),
         _Row(
             "crashed",
-            lambda t: t.struck_by("syntax") and not t.last.lost,
+            lambda t: t.struck_by("syntax"),
             arguments.CRASHED_ON_SYNTAX,
-            "The app crashed on {call}, which it should run: {summary}",
+            "The app {crashed} on {call}, which it should run: {summary}",
         ),
         _Row(
             "crashed",
-            lambda t: not t.last.lost,
+            _always,
             dispatch.CRASHED,
-            "The app crashed on {valid_reply}: {summary}",
+            "The app {crashed} on {valid_reply}: {summary}",
         ),
         _Row(
             "gave_up",
@@ -180,13 +212,20 @@ ENDINGS: dict[Situation, list[_Row]] = {
             "{tool} failed, and the app gave up: {summary}",
             _never,
         ),
-        # Its own cap, or a last turn that it did not need.
-        _Row("any", lambda t: t.generated and (t.conversation.rounds >= 2 or not t.owed)),
+        _Row("any", _may_stop),
         _Row(
             "any",
             lambda t: t.outcome.kind == "gave_up" or not t.owed,
             chain.STEP_NOT_REACHED,
             "The app stopped before the step {step}.{ending}",
+        ),
+        _Row(
+            "any",
+            lambda t: t.may_have_cancelled,
+            dispatch.STOPPED_AT_TEXT,
+            "The stream had text and then the call {call}. The app did not answer the call.",
+            _never,
+            settle=_CANCELLED,
         ),
         _Row(
             "any",
@@ -232,8 +271,12 @@ def _verdict(turn: LastTurn) -> Finding | None:
             if row.check is None:
                 return None
             at = turn.first_with(row.at) if row.at else turn.last
+            claims_a_crash = row.outcome == "crashed" and row.check is not chain.STEP_NOT_REACHED
+            doubted = claims_a_crash and turn.outcome.doubt
+            settle = intent.settle(turn.outcome) if doubted else row.settle
+            sure = bool(row.sure(turn)) and not doubted
             return row.check.found(
-                row.message.format_map(turn.words()), at, sure=bool(row.sure(turn))
+                row.message.format_map(turn.words()), at, sure=sure, settle=settle
             )
     return None
 
@@ -244,18 +287,32 @@ def _of_the_run(evidence: Evidence, *, explained: bool) -> Iterator[Finding]:
     asked = [e for e in evidence.exchanges if e.method == "POST" and not e.has(facts.Late)]
     last = asked[-1] if asked else None
     if last is None and (evidence.source == "script" or not evidence.exchanges):
-        how = f" It ended with {outcome.summary}" if outcome.summary else ""
-        silent = chain.NO_REQUEST.found(f"The app sent no request to tooldrill.{how}")
-        yield replace(silent, hint=_FAILED_FIRST) if outcome.kind == "crashed" else silent
+        yield _no_request(outcome)
     elif outcome.kind == "hung":
         waits = last is not None and last.error is not None and last.error.status == 429
-        yield terminate.HUNG.found(f"The app hung: {outcome.summary}.", last, sure=not waits)
+        settle = "Some clients sleep for a minute after a 429, so a longer timeout would tell."
+        message = f"The app hung: {outcome.summary}."
+        yield terminate.HUNG.found(message, last, sure=not waits, settle=settle)
     elif not evidence.conversations and evidence.source == "script":
         if not any(e.error for e in asked):
             yield chain.NO_REQUEST.found("The app sent only requests on the side.", last)
     elif outcome.kind in ("crashed", "gave_up") and not explained and _all_went_well(evidence):
-        message = f"After the model's last reply, the app ended with {outcome.summary}"
-        yield terminate.CRASHED_AT_END.found(message, last, sure=outcome.kind == "crashed")
+        if not outcome.declared:
+            message = f"After the model's last reply, the app ended with {outcome.summary}"
+            # With no fault to give up on, a silent exit code is itself the failure.
+            sure = outcome.kind == "crashed" and outcome.doubt in ("", "silent")
+            found = terminate.CRASHED_AT_END.found(message, last, sure=sure)
+            proved = sure and not outcome.doubt
+            yield found if proved else replace(found, hint=f"{found.hint} {intent.settle(outcome)}")
+
+
+def _no_request(outcome: Outcome) -> Finding:
+    if outcome.kind == "hung":
+        message = f"The app had sent no request when its time was up: {outcome.summary}."
+        return replace(chain.NO_REQUEST.found(message), hint=_SLOW_START, blame="setup")
+    how = f" It ended with {outcome.summary}" if outcome.summary else ""
+    silent = chain.NO_REQUEST.found(f"The app sent no request to tooldrill.{how}")
+    return replace(silent, hint=_FAILED_FIRST) if outcome.kind == "crashed" else silent
 
 
 def _all_went_well(evidence: Evidence) -> bool:
@@ -264,6 +321,8 @@ def _all_went_well(evidence: Evidence) -> bool:
     if any(exchange.has(facts.AskedAgain) for exchange in evidence.exchanges):
         return False
     return all(
-        (c.finished or evidence.source != "script") and not c.exchanges[-1].spoiled
+        (c.finished or evidence.source != "script")
+        and not c.exchanges[-1].spoiled
+        and not c.exchanges[-1].under_way
         for c in evidence.conversations
     )

@@ -13,25 +13,35 @@ from tooldrill.mockserver.transcript import Conversation, Exchange
 
 from .findings import Check, Finding
 
+Doubt = Literal["", "library", "no_source", "logged", "foreign", "silent", "killed", "expected"]
+
 
 @dataclass(frozen=True, slots=True)
 class Outcome:
     """How the app ended.
 
     returned    as if all was well
-    crashed     a built-in, JSON or validation exception, or a failing exit that nothing explains
-    gave_up     any other exception, or an exit code that the user declared
+    crashed     by accident; or, with a `doubt`, in a way that may be one
+    gave_up     on purpose, with a failure
+    paused      it waits for an approval
     input_ended it ran out of standard input
     hung        we ended it when its time was up
     stopped     we ended it because it would not stop asking
     unknown     it is still running, the test's own assertion ended it, or this is a recording
     """
 
-    kind: Literal["returned", "crashed", "gave_up", "input_ended", "hung", "stopped", "unknown"]
+    kind: Literal[
+        "returned", "crashed", "gave_up", "paused", "input_ended", "hung", "stopped", "unknown"
+    ]
     summary: str = ""  # "KeyError: 'lat'", "exit code 3", "no end after 60 s"
     exception: str = ""  # the class as a traceback names it: "json.decoder.JSONDecodeError"
     trace: str = ""  # the app's own last frames, or the end of its standard error
     output: str | None = None  # the end of a command's standard output
+    doubt: Doubt = ""  # why a crash is not proved
+    declared: bool = False  # the user said that this ending is on purpose
+    code: int | None = None  # the exit code, where no uncaught exception is behind it
+    said: str = ""  # the exception's whole message, or what the command wrote
+    bases: Sequence[str] = ()  # the classes that `exception` inherits from, where they are known
 
 
 @dataclass(slots=True)
@@ -42,6 +52,7 @@ class Observation:
     watched: frozenset[str] = frozenset()  # the names of the tools under the spy
     tool_runs: Sequence[ToolRun] = ()
     facts: Sequence[tuple[Fact, Exchange | None]] = ()  # each with the request that it is about
+    earlier: Sequence[tuple[int, Outcome]] = ()  # endings before the last, after so many requests
 
 
 @dataclass(slots=True)
@@ -54,9 +65,15 @@ class Evidence:
     watched: frozenset[str] = frozenset()
     tool_runs: Sequence[ToolRun] = ()
     generated: bool = False  # we wrote the script, so the app's own cap may end it early
+    earlier: Sequence[tuple[int, Outcome]] = ()
 
     def __post_init__(self) -> None:
         self.conversations = without_wrong_guesses(self.conversations)
+
+    def outcome_of(self, conversation: Conversation) -> Outcome:
+        """A test may run the app again after it has ended once."""
+        last = conversation.exchanges[-1].number
+        return next((outcome for count, outcome in self.earlier if count == last), self.outcome)
 
     def sequels(self) -> Iterator[tuple[Exchange, Exchange]]:
         """Each reply with the first accepted request that went on from it."""

@@ -2,12 +2,10 @@
 
 from __future__ import annotations
 
-import builtins
 import inspect
 import re
 from collections.abc import Iterable
 from pathlib import Path
-from typing import Literal
 
 from tooldrill.harness.spy.lookup import in_a_library
 from tooldrill.mockserver.support.heuristics import heuristic
@@ -15,7 +13,29 @@ from tooldrill.mockserver.support.heuristics import heuristic
 from .evidence import Outcome
 
 _OURS = str(Path(__file__).parents[1]), str(Path(inspect.getfile(heuristic)).parents[1])
-_ACCIDENTS = ("JSONDecodeError", "ValidationError", "ZodError", "Error", "RangeError")
+_INSTALLED = re.compile(
+    r"(?:(?:site|dist)-packages|node_modules)[\\/](@[^\\/]+[\\/][^\\/]+|[\w-]+)"
+)
+_CONNECTION = re.compile(
+    r"[\\/](socket|ssl|asyncio[\\/]\w+)\.py$|^node:(net|dns|_http|_tls|internal/(deps/undici|abort))"
+)
+_OWN_CLIENT = re.compile(r"[\\/](http[\\/]client|urllib[\\/]request|futures[\\/]_base)\.py$")
+_HTTP_CLIENT = re.compile(
+    r"openai|anthropic|http(x|core)\d*|requests|urllib3|aiohttp|h11|anyio|trio"
+    r"|undici|axios|node-fetch|got|ky"
+)
+_ABOUT_MODELS = re.compile(
+    r"tool.?(call|use|name)|openai|anthropic|\bllms?\b|(language|chat).?model|(?<!user.)agent",
+    re.IGNORECASE,
+)
+_TAKES_TEXT = re.compile(r"pars|load|decod|validat|deserializ|execut|query", re.IGNORECASE)
+_STACK_TRACE = re.compile(
+    r"^\s+(at|from) \S.*(:\d+|:line \d+|\(.*\))"  # the JVM, .NET, Ruby, Deno and Bun
+    r"|^\S+:\d+:in |^#\d+ |^goroutine \d+|^panic: |panicked at |^Exception in thread "
+    r"|^(PHP )?Fatal error|^Unhandled exception|^stack traceback:|^Traceback | at \S+ line \d+\b"
+    r"|^\*\* \(\w+|^Segmentation fault|^terminate called",
+    re.MULTILINE,
+)
 _DECLINED = re.compile(
     r"error|invalid|fail|declin|denied|cancel|reject|refus|approv|permi|confirm|limit|skip|too\s"
     r"|\bnot?\b|n't|unknown|must|missing|エラー|拒否|오류|거부|취소|错误|拒绝",
@@ -25,21 +45,44 @@ _DECLINED = re.compile(
 
 @heuristic("Code outside Python's library, `site-packages` and `node_modules` is the app's own.")
 def is_apps(filename: str) -> bool:
-    return not (filename.startswith(_OURS) or in_a_library(filename))
+    return not (is_ours(filename) or in_a_library(filename))
 
 
-@heuristic("A built-in, JSON or validation exception is a crash. Any other class is giving up.")
-def ending_by_class(name: str) -> Literal["crashed", "gave_up", "input_ended"]:
-    module, _, bare = name.rpartition(".")
-    if name == "EOFError":
-        return "input_ended"
-    built_in = hasattr(builtins, name) or module.partition(".")[0] in (
-        "json",
-        "decimal",
-        "binascii",
-    )
-    # Frameworks name deliberate errors of their own so too, as in `TypeValidationError`.
-    return "crashed" if built_in or bare in _ACCIDENTS else "gave_up"
+def is_ours(filename: str) -> bool:
+    return filename.startswith(_OURS)
+
+
+def library_of(filename: str) -> str | None:
+    """An installed package's name. It is empty for the language's own, and None for the app."""
+    if installed := _INSTALLED.findall(filename):
+        return str(installed[-1])
+    return None if is_apps(filename) else ""
+
+
+@heuristic("An exception from a socket or an event loop reports a failed connection.")
+def is_connection(filename: str) -> bool:
+    return library_of(filename) == "" and bool(_CONNECTION.search(filename))
+
+
+@heuristic("What a well-known HTTP client raises reports the server's failure.")
+def is_http_client(filename: str) -> bool:
+    library = library_of(filename)
+    return bool(_HTTP_CLIENT.fullmatch(library) if library else _OWN_CLIENT.search(filename))
+
+
+@heuristic("A library whose code speaks of models, agents or tool calls raises on purpose.")
+def is_about_models(source: str) -> bool:
+    return bool(_ABOUT_MODELS.search(source))
+
+
+@heuristic("A library's `parse`, `load`, `decode`, `validate` or `execute` was fed bad input.")
+def takes_text(function: str) -> bool:
+    return bool(_TAKES_TEXT.search(function))
+
+
+@heuristic("Output with lines like a stack's frames, or a panic, may be another language's crash.")
+def may_be_stack_trace(text: str) -> bool:
+    return bool(_STACK_TRACE.search(text))
 
 
 @heuristic("A result with a word such as `error` or `denied` says that the call was declined.")

@@ -24,6 +24,7 @@ class Situation(Enum):
     FORCED = "the request forces a call, and the answer is due"
     RUNAWAY = "the app passed the cap on requests"
     EXPLAINED = "another finding has the cause, or there is nothing to judge"
+    UNSEEN = "the app cancelled the last request, or gave up waiting for its reply"
     AT_CAP = "the app stopped under a model that never does"
     BAD_CALL = "the last reply has a malformed call"
     BAD_REPLY = "the last reply was an error, broke off or was empty"
@@ -35,13 +36,14 @@ class LastTurn:
 
     def __init__(self, evidence: Evidence, conversation: Conversation) -> None:
         self.evidence, self.conversation = evidence, conversation
-        self.outcome, self.generated = evidence.outcome, evidence.generated
+        self.outcome, self.generated = evidence.outcome_of(conversation), evidence.generated
         self.last = last = conversation.exchanges[-1]
         self.fault = last.fault
         self.step = last.place.next if last.place else None
         self.bad_call = next((c for c in last.calls if c.flaw), None) if last.delivered else None
         self.cut_off = last.reply is not None and last.reply.finish == "length"
-        self.owed = bool(last.calls and self.step and self.step.user is None and not last.lost)
+        self.unseen = last.lost or last.under_way  # the app left before it had the whole reply
+        self.owed = bool(last.calls and self.step and self.step.user is None and not self.unseen)
 
     def first_with(self, kind: type[Fact]) -> Exchange | None:
         return next((e for e in self.conversation.exchanges if e.facts and e.has(kind)), None)
@@ -58,13 +60,17 @@ class LastTurn:
         )
         if we_ended_it or last.refused or self.first_with(facts.NotOffered):
             return Situation.EXPLAINED
+        if self.outcome.kind == "paused" and last.calls:
+            return Situation.EXPLAINED
+        if self.unseen and not (last.fault and self.outcome.kind == "crashed"):
+            return Situation.UNSEEN
         spoiled = Situation.BAD_CALL if self.bad_call else Situation.BAD_REPLY
         if self.evidence.source != "script":
             fatal = self.outcome.kind == "crashed" and last is self.evidence.exchanges[-1]
             return spoiled if fatal and last.spoiled else Situation.EXPLAINED
         if self._under_endless_model():
             return Situation.AT_CAP
-        if last.spoiled and not last.lost:
+        if last.spoiled:
             return spoiled
         return Situation.EXPLAINED if finished else Situation.EARLY
 
@@ -105,6 +111,13 @@ class LastTurn:
         return self.last.request is not None and self.last.request.choice == "named"
 
     @property
+    def may_have_cancelled(self) -> bool:
+        """A stream goes out in one write, so nobody sees a user stop it at its first words."""
+        request, reply = self.last.request, self.last.reply
+        shown = request and request.stream and reply and reply.text and not reply.text_last
+        return bool(shown) and not (self.generated or self.tool_runs)
+
+    @property
     def first_text_with_calls(self) -> bool:
         with_both = [e for e in self.conversation.exchanges if e.calls and e.reply and e.reply.text]
         return with_both == [self.last]
@@ -126,6 +139,7 @@ class LastTurn:
         return {
             "number": str(last.number),
             "summary": summary,
+            "crashed": "may have crashed" if self.outcome.doubt else "crashed",
             "ending": f" It ended with {summary}" if summary else "",
             "call": show(call) if call else "",
             "flaw": _FLAWS.get(call.flaw, "") if call else "",

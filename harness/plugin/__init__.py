@@ -6,6 +6,7 @@ PYTEST_DONT_REWRITE: it has no assertion, and `-p` may name it when it is alread
 from __future__ import annotations
 
 from collections.abc import Generator, Iterator
+from contextlib import ExitStack
 from typing import TYPE_CHECKING, Any
 
 import pytest
@@ -18,6 +19,7 @@ if TYPE_CHECKING:
     from .results import Results
 
 _DRILL: pytest.StashKey[Drill] = pytest.StashKey()
+_CALL: pytest.StashKey[ExitStack] = pytest.StashKey()  # while the test itself runs
 _RESULTS: pytest.StashKey[Results] = pytest.StashKey()
 
 
@@ -48,18 +50,27 @@ def drill(request: pytest.FixtureRequest) -> Iterator[Drill]:
 
     with open_drill(request) as opened:
         request.node.stash[_DRILL] = opened
+        if _CALL in request.node.stash:  # the test has fetched it by itself
+            _judge_at_the_end(request.node)
         yield opened
 
 
 @pytest.hookimpl(wrapper=True)
 def pytest_runtest_call(item: pytest.Item) -> Generator[None, None, None]:
     __tracebackhide__ = True
-    if _DRILL not in item.stash:
+    with ExitStack() as stack:
+        item.stash[_CALL] = stack
+        stack.callback(item.stash.__delitem__, _CALL)
+        if _DRILL in item.stash:
+            _judge_at_the_end(item)
         return (yield)
+
+
+def _judge_at_the_end(item: pytest.Item) -> None:
+    __tracebackhide__ = True
     from .fixture import judging
 
-    with judging(item, item.stash[_DRILL]):
-        return (yield)
+    item.stash[_CALL].enter_context(judging(item, item.stash[_DRILL]))
 
 
 @pytest.hookimpl(wrapper=True)
@@ -67,7 +78,10 @@ def pytest_runtest_makereport(
     item: pytest.Item, call: pytest.CallInfo[None]
 ) -> Generator[None, Any, Any]:
     report = yield
-    if _DRILL in item.stash and call.when == "call":
+    if _DRILL in item.stash and _CALL in item.stash:  # a subtest's, while the test goes on
+        if call.excinfo:
+            item.stash[_DRILL]._target.test_caught(call.excinfo.value)
+    elif _DRILL in item.stash and call.when == "call":
         from .fixture import attach
 
         attach(report, item, item.stash[_DRILL])

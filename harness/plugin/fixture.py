@@ -73,22 +73,6 @@ def open_drill(request: pytest.FixtureRequest) -> Iterator[Drill]:
 
 
 @contextmanager
-def _noticing_raises(drill: Drill) -> Iterator[None]:
-    """An app that gave up inside `pytest.raises` has not ended as if all was well."""
-    leave = pytest.RaisesExc.__exit__
-
-    def __exit__(self: Any, kind: Any, error: Any, trace: Any) -> bool:
-        __tracebackhide__ = True
-        if caught := leave(self, kind, error, trace):
-            drill._target.test_caught(error)
-        return caught
-
-    with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(pytest.RaisesExc, "__exit__", __exit__)
-        yield
-
-
-@contextmanager
 def judging(item: pytest.Item, drill: Drill) -> Iterator[None]:
     """Around the test's own call, so that an error fails the test and not its teardown."""
     __tracebackhide__ = True
@@ -100,11 +84,16 @@ def judging(item: pytest.Item, drill: Drill) -> Iterator[None]:
     except UsageError as problem:
         _fail(problem)
     try:
-        with _noticing_raises(drill):
-            yield
+        yield
     except BaseException as raised:
         error = raised
-    failure = drill._finish(error, absorb=bool(case))
+    # A unittest.TestCase's test raises nothing: pytest keeps its exception for the report.
+    kept = getattr(item, "_excinfo", None) if error is None else None
+    failure = drill._finish(kept[0].value if kept else error, absorb=bool(case))
+    if kept and failure is kept[0].value:
+        return
+    if kept:
+        del kept[0]
     if begun:
         from .marker import conclude
 

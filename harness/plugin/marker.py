@@ -16,7 +16,7 @@ from tooldrill.harness.audit.drills import AuditDrill
 from tooldrill.harness.audit.driver import Audit
 from tooldrill.harness.audit.examples import read_examples
 from tooldrill.harness.audit.source import AuditSource
-from tooldrill.harness.drill import Drill
+from tooldrill.harness.drill import Drill, Endings
 from tooldrill.harness.judge.verdict import Run
 from tooldrill.harness.spy import lookup
 from tooldrill.harness.spy.hooks import Spy
@@ -35,6 +35,7 @@ class _Decorated:
     tools: dict[str, Any]  # by name. A string is a tool that cannot be watched
     all_tools: bool
     calls_from: str | os.PathLike[str] | None
+    gives_up_with: Endings
     audits: dict[str, Audit] = field(default_factory=dict)  # by the test's other parameters
 
 
@@ -47,6 +48,7 @@ class Case:
 
     def begin(self, drill: Drill, variant: str) -> tuple[Audit, AuditSource]:
         shared = self.shared
+        drill._declare(shared.gives_up_with)
         if variant not in shared.audits:
             examples = (
                 read_examples(drill._locate(shared.calls_from))[0] if shared.calls_from else ()
@@ -93,6 +95,7 @@ def audit(
     calls_from: str | os.PathLike[str] | None = None,
     drills: Iterable[str] = (),
     all_drills: bool = False,
+    gives_up_with: Endings = (),
 ) -> Callable[[_Test], _Test]: ...
 def audit(
     test: Any = None,
@@ -103,6 +106,7 @@ def audit(
     calls_from: str | os.PathLike[str] | None = None,
     drills: Iterable[str] = (),
     all_drills: bool = False,
+    gives_up_with: Endings = (),
 ) -> Any:
     """Turn a test that runs the app once into one test for each of the audit's drills.
 
@@ -110,6 +114,7 @@ def audit(
     or a mapping from the model's names to them, and they are watched too; a bare name is only
     called. `calls_from` is a scenario or a cassette with realistic calls. `drills` narrows the
     audit to some drills or families, and `all_drills` adds other providers' faults.
+    `gives_up_with` names the exception classes and exit codes that are on purpose.
     """
     tools = [tools] if isinstance(tools, str) else tools
     named = (
@@ -117,7 +122,7 @@ def audit(
         if isinstance(tools, Mapping)
         else {tool if isinstance(tool, str) else lookup.name_of(tool): tool for tool in tools}
     )
-    shared = _Decorated(named, all_tools, calls_from)
+    shared = _Decorated(named, all_tools, calls_from, gives_up_with)
     chosen = table.select(drills, everything=all_drills, spy=True)
     if not (named or all_tools or calls_from):
         chosen = chosen[:1]  # which fails, with the list of the app's tools

@@ -9,10 +9,11 @@ import subprocess
 import sys
 import threading
 import time
-from collections.abc import Collection, Sequence
+from collections.abc import Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass, replace
-from typing import IO, Any
+from itertools import pairwise
+from typing import IO, Any, TextIO
 
 import psutil
 
@@ -23,7 +24,8 @@ from tooldrill.mockserver.support.errors import UsageError
 from . import environment, exits, shell
 from .base import Launch, Running
 
-_TAIL_BYTES = 64 * 1024
+_OUTPUT_BYTES = 64 * 1024
+_ERROR_BYTES = 16 * 1024 * 1024  # Node.js prints all that an error holds after its frames
 _MARK = "TOOLDRILL_RUN"
 GRACE_SECONDS = 1.0  # for an app that was refused to end by itself
 
@@ -36,7 +38,6 @@ class Command:
 
     arguments: Sequence[str]
     server: Server
-    gives_up_with: Collection[int] = ()
     attached: bool = False  # it has our standard input, and we show what it writes
 
     def start(self, launch: Launch) -> Running:
@@ -52,9 +53,10 @@ class _Process:
             mark = os.urandom(8).hex()
             self._child = child = self._spawn(base_url, mark)
             stack.callback(_end, child, mark)
+            shown = command.attached
             self._readers = [
-                _start(_collect, child.stdout, self._out, command.attached and sys.stdout.buffer),
-                _start(_collect, child.stderr, self._err, command.attached and sys.stderr.buffer),
+                _start(_collect, child.stdout, self._out, _OUTPUT_BYTES, shown and sys.stdout),
+                _start(_collect, child.stderr, self._err, _ERROR_BYTES, shown and sys.stderr),
             ]
             if child.stdin:
                 _start(_feed, child.stdin, launch.stdin)
@@ -88,26 +90,32 @@ class _Process:
             reader.join(1)
         stdout, stderr = (data.decode("utf-8", "replace") for data in (self._out, self._err))
         if ended is None:
-            return Observation(
-                exits.of_exit(self._child.returncode, stdout, stderr, self._command.gives_up_with)
-            )
-        return Observation(replace(ended, trace="\n".join(stderr.splitlines()[-8:]), output=stdout))
+            script = _script_in(self._command.arguments)
+            return Observation(exits.of_exit(self._child.returncode, stdout, stderr, script))
+        return Observation(replace(ended, trace=exits.tail_of(stderr), output=stdout))
 
     def _wait(self) -> Outcome | None:
         """None when the app ended by itself."""
-        timeout, stop = self._launch.timeout, self._launch.session.stop
-        deadline, refused = time.monotonic() + timeout, None
+        timeout, session = self._launch.timeout, self._launch.session
+        deadline, refused, started = time.monotonic() + timeout, None, False
         waiter = _start(self._child.wait)
         while waiter.is_alive():
             waiter.join(0.05)
             now = time.monotonic()
             if cancelled.is_set():
                 raise KeyboardInterrupt
-            if stop.is_set() and now > (refused := refused or now) + GRACE_SECONDS:
+            if session.count and not started:  # start-up has a timeout of its own
+                deadline, started = now + timeout, True
+            if session.stop.is_set() and now > (refused := refused or now) + GRACE_SECONDS:
                 return Outcome("stopped", "it would not stop asking")
             if now > deadline and waiter.is_alive():
-                return Outcome("hung", f"no end after {timeout:g} s")
+                return Outcome("hung", f"no end in the timeout of {timeout:g} s")
         return None
+
+
+def _script_in(arguments: Sequence[str]) -> str:
+    """What follows `-c`, which a traceback names but may not quote."""
+    return next((code for flag, code in pairwise(arguments) if flag == "-c"), "")
 
 
 def _native(text: str) -> Any:
@@ -126,14 +134,14 @@ def _feed(pipe: IO[bytes], text: str) -> None:
         pipe.write(text.encode("utf-8", "replace"))
 
 
-def _collect(pipe: IO[bytes], tail: bytearray, shown: IO[bytes] | None) -> None:
+def _collect(pipe: IO[bytes], tail: bytearray, kept: int, shown: TextIO | None) -> None:
     with pipe:
-        while data := os.read(pipe.fileno(), _TAIL_BYTES):
+        while data := os.read(pipe.fileno(), _OUTPUT_BYTES):
             tail += data
-            del tail[:-_TAIL_BYTES]
+            del tail[:-kept]
             if shown:
-                shown.write(data)
-                shown.flush()
+                shown.buffer.write(data)
+                shown.buffer.flush()
 
 
 def _end(child: subprocess.Popen[bytes], mark: str) -> None:

@@ -4,94 +4,158 @@ from __future__ import annotations
 
 import os
 import re
+import signal
 import sys
-import traceback
-from collections.abc import Collection
+from dataclasses import replace
 
 from tooldrill.harness.judge import heuristics
-from tooldrill.harness.judge.evidence import Outcome
-from tooldrill.harness.judge.heuristics import is_apps
+from tooldrill.harness.judge.evidence import Doubt, Outcome
 from tooldrill.mockserver.support import values
 
+from .tracebacks import node, python, raised
+from .tracebacks.raised import Frame, Raised
+
 _FRAMES = 2
-_PYTHON = re.compile(
-    r"^[ +|]*(?:Exception Group )?Traceback \(most recent call last\):\n"
-    r"(?P<frames>(?:(?: +\|)?  [^\n]*\n)+?)"
-    r"(?: +\| )?(?P<name>[A-Za-z_][\w.<>]*)(?P<said>:[^\n]*)?$",
-    re.MULTILINE,
-)
-_MEMBER = re.compile(
-    r"^(?P<frames>(?: +\|   [^\n]*\n)*) +\| (?P<name>[A-Za-z_][\w.<>]*)(?P<said>:[^\n]*)?$",
-    re.MULTILINE,
-)
-_PYTHON_FRAME = re.compile(r'^[ |]*(File "(.*)", line .*)(?:\n[ |]*(?!File ")([^ |^~].*))?', re.M)
-_NODE = re.compile(
-    r"^(?P<name>[A-Za-z_$][\w$]*)(?: \[[\w$]+\])?(?P<said>: [^\n]*)?\n(?:[^\n]*\n){0,20}?"
-    r"(?P<frames>(?: +at [^\n]*\n?)+)",
-    re.MULTILINE,
-)
-
-
-def _summary(name: str, said: str) -> str:
-    return values.clip(f"{name}{said}", 300)
-
-
-def _trace(frames: list[tuple[str, str, str]], summary: str) -> str:
-    """The app's last frames, each as its place, its file and its code."""
-    own = [frame for frame in frames if is_apps(frame[1])][-_FRAMES:] or frames[-1:]
-    here = '"' + os.path.join(os.getcwd(), "")
-    lines = [(place.replace(here, '"') + f"\n  {code}").rstrip() for place, _, code in own]
-    return "\n".join([*lines, summary])
+_TAIL_LINES = 8
+_COLOUR = re.compile(r"\x1b\[[0-9;?]*[A-Za-z]|\x1b\]8;.*?(?:\x1b\\|\x07)")
+_FAULTS = ("SIGABRT", "SIGSEGV", "SIGBUS", "SIGILL", "SIGFPE", "SIGTRAP")
+_FAULT_NUMBERS = {getattr(signal, name) for name in _FAULTS if hasattr(signal, name)}
+_Origin = tuple[bool, Doubt]  # whether it is a crash, and why that is not sure
+_CRASH: _Origin = True, ""
+_ON_PURPOSE: _Origin = False, ""
 
 
 def of_exception(error: BaseException) -> Outcome:
-    while isinstance(error, BaseExceptionGroup):
-        error = error.exceptions[0]
     if isinstance(error, SystemExit):
-        failed = error.code not in (0, None)
-        return Outcome("crashed", f"sys.exit({error.code!r})") if failed else Outcome("returned")
-    cls = type(error)
-    name = cls.__qualname__
-    name = name if cls.__module__ in ("builtins", "__main__") else f"{cls.__module__}.{name}"
-    summary = _summary(name, f": {error}" if str(error) else "")
-    frames = [
-        (f'File "{f.filename}", line {f.lineno}, in {f.name}', f.filename, f.line or "")
-        for f in traceback.extract_tb(error.__traceback__)
-    ]
-    reads_input = isinstance(error, OSError) and "reading from stdin" in str(error)  # pytest's
-    return Outcome(
-        "input_ended" if reads_input else heuristics.ending_by_class(name),
-        summary,
-        name,
-        _trace(frames, summary),
-    )
+        return _of_system_exit(error)
+    if isinstance(error, OSError) and "reading from stdin" in str(error):  # pytest's
+        return replace(_of_raised(raised.of_exception(error)), kind="input_ended")
+    return _of_raised(raised.of_exception(error))
 
 
-def of_exit(code: int, stdout: str, stderr: str, gives_up_with: Collection[int] = ()) -> Outcome:
-    tail = "\n".join(stderr.splitlines()[-8:])
+def _of_system_exit(error: SystemExit) -> Outcome:
+    if error.code in (0, None):
+        return Outcome("returned", code=0)
+    summary = values.clip(f"sys.exit({error.code!r})", 300)
+    if not isinstance(error.code, int):
+        return Outcome("gave_up", summary, code=1, said=str(error.code))
+    if error.__context__:  # it exits from a handler, so it saw the failure
+        return Outcome("gave_up", summary, code=error.code)
+    return Outcome("crashed", summary, code=error.code, doubt="silent")
+
+
+def of_exit(code: int, stdout: str, stderr: str, script: str = "") -> Outcome:
+    """`script` is the code that Python was given with `-c`."""
+    errors, printed = (_COLOUR.sub("", text).replace("\r\n", "\n") for text in (stderr, stdout))
     if code == 0:
-        return Outcome("returned", output=stdout)
-    ended = f"exit code {code}" if code > 0 or sys.platform == "win32" else f"signal {-code}"
-    if code in gives_up_with:
-        return Outcome("gave_up", ended, trace=tail, output=stdout)
-    stderr = stderr.replace("\r\n", "\n")
-    if python := list(_PYTHON.finditer(stderr)):
-        found = python[-1]
-        if "Exception Group Traceback" in stderr and found[0].startswith(" "):  # its first member
-            group = stderr.rindex("+ Exception Group Traceback")
-            leaves = (m for m in _MEMBER.finditer(stderr, group) if "sub-exception" not in m[0])
-            found = next(leaves, found)
-        frames = _PYTHON_FRAME.findall(found["frames"])
-    elif node := _NODE.search(stderr):
-        found = node
-        frames = [(f"  {at.strip()}", at, "") for at in found["frames"].splitlines()[::-1]]
-    else:
-        return Outcome("crashed", ended, trace=tail, output=stdout)
-    summary = _summary(found["name"], found["said"] or "")
+        return Outcome("returned", output=stdout, code=0, said=f"{errors}\n{printed}")
+    tail = tail_of(errors)
+    if code < 0 and sys.platform != "win32":
+        doubt: Doubt = "" if -code in _FAULT_NUMBERS else "killed"
+        return Outcome("crashed", f"signal {-code}", trace=tail, output=stdout, doubt=doubt)
+    found = _printed(errors, script) or _printed(printed, script)
+    if fatal := [each for each in found if not each.logged]:
+        return replace(_of_raised(fatal[-1]), output=stdout)
+    last_words = values.clip(tail.strip().rpartition("\n")[2].strip(), 200)
+    summary = f"exit code {code}" + (f" ({last_words})" if last_words else "")
+    ended = Outcome("crashed", summary, "", tail, stdout, code=code, said=f"{errors}\n{printed}")
+    if found:
+        logged = _of_raised(found[-1])
+        if logged.kind == "crashed" and _is_last(found[-1], errors or printed):
+            return replace(logged, output=stdout, code=code, doubt="logged")
+    elif heuristics.may_be_stack_trace(errors):
+        return replace(ended, doubt="foreign")
+    if code - 128 in _FAULT_NUMBERS:  # as a shell passes a signal on
+        return replace(ended, doubt="killed")
+    return replace(ended, kind="gave_up") if errors.strip() else replace(ended, doubt="silent")
+
+
+def tail_of(text: str) -> str:
+    return "\n".join(text.splitlines()[-_TAIL_LINES:])
+
+
+def _printed(text: str, script: str) -> list[Raised]:
+    return python.read(text, script) or node.read(text)
+
+
+def _is_last(error: Raised, text: str) -> bool:
+    """Whether the app had nothing of its own to say after it."""
+    last = text.strip().rpartition("\n")[2]
+    return last.startswith((error.name, " ", "}"))
+
+
+def _of_raised(error: Raised) -> Outcome:
+    if error.members:  # the worst of them stands for the group
+        members = [
+            replace(
+                member,
+                frames=[*error.frames, *member.frames],
+                explicit=member.explicit if member.frames else error.explicit,
+            )
+            for member in error.members
+        ]
+        return min(map(_of_raised, members), key=lambda o: (o.kind != "crashed", bool(o.doubt)))
+    crashed, doubt = _origin(error)
+    first_line = error.message.strip().partition("\n")[0]
+    summary = values.clip(f"{error.name}: {first_line}" if first_line else error.name, 300)
+    here = '"' + os.path.join(os.getcwd(), "")
+    frames = [str(frame).replace(here, '"', 1) for frame in _own_frames(error.frames)]
     return Outcome(
-        heuristics.ending_by_class(found["name"]),
+        "input_ended" if error.name == "EOFError" else "crashed" if crashed else "gave_up",
         summary,
-        found["name"],
-        _trace(frames, summary),
-        stdout,
+        error.name,
+        "\n".join([*frames, summary]),
+        doubt=doubt,
+        said=error.message,
+        bases=error.bases,
     )
+
+
+def _origin(error: Raised) -> _Origin:
+    """Whether somebody meant the app to end, going by the code that the exception came from."""
+    if not error.frames:
+        return True, "no_source"
+    file = error.frames[-1].file
+    if heuristics.is_ours(file):  # a stub's, in place of a tool's
+        return _CRASH
+    if heuristics.is_connection(file):
+        return _ON_PURPOSE
+    if error.explicit is None:
+        return True, "no_source"
+    if not error.explicit:
+        return _CRASH
+    library = heuristics.library_of(file)
+    if library is None or heuristics.is_http_client(file):
+        return _ON_PURPOSE
+    frames = [frame for frame in error.frames if heuristics.library_of(frame.file) == library]
+    if library and any(map(_is_about_models, {frame.file for frame in frames})):
+        return _ON_PURPOSE
+    if not library or any(heuristics.takes_text(frame.function) for frame in frames):
+        return _CRASH
+    # A library for retries, say, only passes on what it caught.
+    return _origin(error.cause) if error.cause else (True, "library")
+
+
+def _is_about_models(file: str) -> bool:
+    return heuristics.is_about_models(raised.source_of(file))
+
+
+def _own_frames(frames: list[Frame]) -> list[Frame]:
+    """The app's last frames. An installed app is the first library that its launcher calls."""
+    frames = [frame for frame in frames if not heuristics.is_ours(frame.file)] or frames
+    own = [f for f in frames if heuristics.is_apps(f.file) and not _is_launcher(f)]
+    if not own:
+        names = [heuristics.library_of(frame.file) for frame in frames]
+        installed = [f for f, name in zip(frames, names, strict=True) if name]
+        about_models = (f for f in installed if _is_about_models(f.file))
+        first = next(about_models, installed[0] if installed else None)
+        own = [f for f in installed if first and _same_library(f, first)]
+    return own[-_FRAMES:] or frames[-1:]
+
+
+def _is_launcher(frame: Frame) -> bool:
+    return frame.function == "<module>" and os.path.basename(os.path.dirname(frame.file)) == "bin"
+
+
+def _same_library(one: Frame, other: Frame) -> bool:
+    return heuristics.library_of(one.file) == heuristics.library_of(other.file)

@@ -52,6 +52,7 @@ class Fault:
     on_answer: bool = False  # it shows on the text of an answer, not on a call
     disobeys: bool = False  # its calls come though the request allows none
     echo: str = ""  # a key that it adds to the reply, and that the app should send back
+    says: str = ""  # the message of an error that it puts inside a stream
 
 
 def with_call(reply: Reply, index: int, call: Call) -> Reply:

@@ -50,7 +50,10 @@ class Endpoint:
             return
         session.busy += 1
         try:
-            await _send(await session.respond(incoming, partial(_pause, receive)), receive, send)
+            wire = await session.respond(incoming, partial(_pause, receive))
+            if not session.keeps_alive:
+                wire.headers = {**wire.headers, "connection": "close"}
+            await _send(wire, receive, send)
         finally:
             session.busy -= 1
 
@@ -68,6 +71,8 @@ async def _send(wire: Wire, receive: Receive, send: Send) -> None:
     ]
     start = {"type": "http.response.start", "status": wire.status, "headers": headers}
     chunks = wire.chunks
+    if wire.before_end and not wire.pace:
+        wire.before_end()
     if isinstance(chunks, Sequence) and not wire.pace and not wire.abort:
         body = b"".join(chunks)  # one write: a write per event would treble a stream's cost
         headers.append((b"content-length", b"%d" % len(body)))
@@ -79,6 +84,8 @@ async def _send(wire: Wire, receive: Receive, send: Send) -> None:
         for index, chunk in enumerate(chunks if wire.pace else [b"".join(chunks)]):
             if index and await _pause(receive, wire.pace):
                 return
+            if wire.before_end and index == len(chunks) - 1:
+                wire.before_end()
             await send({"type": "http.response.body", "body": chunk, "more_body": True})
         await sleep(_ABORT_SECONDS * wire.abort)
     else:

@@ -39,7 +39,7 @@ FLAWS = {
     "throws_on_unknown_name": (
         "map",
         "map/unknown-tool.yaml",
-        "arguments.crashed_on_unknown_tool",
+        "arguments.gave_up?",
         {'return {"error": f"unknown function {name}"}': "raise ValueError(name)"},
     ),
     "unguarded_kwargs": (

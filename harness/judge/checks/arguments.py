@@ -26,7 +26,8 @@ DROPPED_BAD_CALL = Check(
     "arguments.dropped_call",
     "error",
     "A malformed call was dropped, and the app went on as if all was well.",
-    "Answer the call with the error as its result, so that the model can try again.",
+    "Answer the call with the error as its result, so that the model can try again. If the app "
+    "reports the failure as a value, call drill.gave_up() in the test.",
 )
 CRASHED_ON_SYNTAX = Check(
     "arguments.crashed_on_syntax",

@@ -22,7 +22,8 @@ UNANSWERED = Check(
     "error",
     "A call was never answered.",
     "For every call in a reply: append the assistant message, run the tool, append its result "
-    "under the call's id, and ask the model again.",
+    "under the call's id, and ask the model again. If the app waits for an approval, call "
+    "drill.paused() in the test.",
 )
 ANSWERED_TWICE = Check(
     "dispatch.answered_twice",

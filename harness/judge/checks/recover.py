@@ -28,7 +28,7 @@ CRASHED_ON_REPLY = Check(
     "error",
     "The app crashed on an HTTP error, a stream or an odd reply.",
     "Allow for null content, chunks with no choices and streams that break off. Retry, or raise "
-    "an error of the app's own.",
+    "an error that says what went wrong.",
 )
 NO_RETRY = Check(
     "recover.no_retry",

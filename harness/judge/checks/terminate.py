@@ -43,7 +43,7 @@ CRASHED_AT_END = Check(
     "terminate.crashed",
     "error",
     "The conversation went well, and then the app failed.",
-    "Fix the line in the trace. If that exit code is on purpose, name it with --gives-up-with.",
+    "Fix the line in the trace, or the cause of the exit code.",
 )
 
 

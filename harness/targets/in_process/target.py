@@ -4,8 +4,11 @@ from __future__ import annotations
 
 import os
 import threading
+import traceback
 from contextlib import ExitStack
+from dataclasses import replace
 from functools import cache
+from types import FrameType
 
 from tooldrill.harness.judge.evidence import Observation, Outcome
 from tooldrill.harness.spy.hooks import Spy, Watch
@@ -20,7 +23,7 @@ from tooldrill.mockserver.session import Session
 from tooldrill.mockserver.support.errors import UsageError
 from tooldrill.mockserver.transcript import Exchange
 
-from . import guard
+from . import event_loops, expected, guard
 from .leftovers import Leftovers
 from .watchdog import Watchdog
 
@@ -35,6 +38,21 @@ def shared_server() -> Server:
     return _server_of(os.getpid())
 
 
+def _outcome_of(error: BaseException) -> Outcome:
+    """A failed assertion is the test's own, unless it is an `assert` in the app's code."""
+    outcome = exits.of_exception(error)
+    if isinstance(error, AssertionError):
+        frames = [frame for frame, _ in traceback.walk_tb(error.__traceback__)]
+        in_test = len(frames) < 2 or _is_a_test(frames[-1])
+        if in_test or outcome.kind != "crashed" or "\n  assert" not in outcome.trace:
+            return Outcome("unknown")
+    return outcome
+
+
+def _is_a_test(frame: FrameType) -> bool:
+    return "@pytest_ar" in frame.f_globals or "test" in os.path.basename(frame.f_code.co_filename)
+
+
 class InProcess:
     """Holds the process from `open` to `close`, for any number of runs, one after another."""
 
@@ -42,7 +60,8 @@ class InProcess:
         self.key = environment.dummy_key()
         self.spy = Spy(lambda: self._launch.session.count if self._launch else 0)
         self.watched: list[Watch] = []  # must be among the tools that the app offers
-        self.caught: tuple[BaseException, int] | None = None  # by the test, after so many requests
+        self.caught = False  # whether the test expected an exception, and got it
+        self._endings: dict[int, Outcome] = {}  # that did not end the test, by the requests so far
         self._name = name
         self._stack = ExitStack()
         self._launch: Launch | None = None
@@ -64,6 +83,7 @@ class InProcess:
         self._leftovers = Leftovers(self._name, self.key)
         stack.callback(self._leftovers.close)
         stack.callback(self.spy.restore)
+        stack.enter_context(expected.noticed(self.test_caught))
 
     def close(self) -> None:
         self.disarm()
@@ -92,7 +112,16 @@ class InProcess:
 
     def test_caught(self, error: BaseException) -> None:
         if self._launch and threading.get_ident() == self._thread:
-            self.caught = error, self._launch.session.count
+            outcome, self.caught = _outcome_of(error), True
+            if any(run.stubbed and run.error is error for run in self.spy.runs):
+                outcome = replace(outcome, doubt="expected")  # the test both made it and awaited it
+            self._endings.setdefault(self._launch.session.count, outcome)
+
+    def declare(self, outcome: Outcome) -> None:
+        """The test says how the app has ended."""
+        if self._launch is None:
+            raise UsageError("nothing is playing: call drill.play() or drill.cassette() first")
+        self._endings[self._launch.session.count] = outcome
 
     def disarm(self) -> None:
         if self._watchdog:
@@ -106,25 +135,25 @@ class InProcess:
         offered = {name for e in session.exchanges if e.request for name in e.request.tools}
         for name in sorted({watch.name for watch in self.watched} - offered) if offered else ():
             found.append((facts.NotATool(f"{name} is watched, but no tool has that name."), None))
-        seen = Observation(self._outcome(session), frozenset(self.spy.names), self.spy.runs, found)
-        shared_server().sessions.default = self._launch = self.caught = self._error = None
-        self.spy.runs, self._facts = [], []
+        outcome = self._outcome(session)
+        earlier = [each for each in self._endings.items() if each[0] < session.count]
+        seen = Observation(outcome, frozenset(self.spy.names), self.spy.runs, found, earlier)
+        shared_server().sessions.default = self._launch = self._error = None
+        self.spy.runs, self._facts, self._endings, self.caught = [], [], {}, False
         return seen
 
     def _outcome(self, session: Session) -> Outcome:
         if self._watchdog and self._watchdog.outcome:
             return self._watchdog.outcome
-        error = self._error
-        if error is None and self.caught and self.caught[1] == session.count:
-            error = self.caught[0]
-        if error is None:
-            return Outcome("returned")
-        return (
-            Outcome("unknown") if isinstance(error, AssertionError) else exits.of_exception(error)
-        )
+        raised = self._error and _outcome_of(self._error)
+        if raised and raised.kind != "unknown":
+            return raised
+        return self._endings.get(session.count) or raised or Outcome("returned")
 
     def _see(self, incoming: Incoming, exchange: Exchange) -> Fact | None:
         self._leftovers.see(incoming, exchange)
+        if self._launch and self._launch.session.keeps_alive and event_loops.is_running():
+            self._launch.session.keeps_alive = False
         try:
             self.spy.resolve()
         except CannotWatch as error:

@@ -2,12 +2,15 @@
 
 from __future__ import annotations
 
+import _thread
 import ctypes
+import os
 import signal
 import sys
 import threading
 import traceback
 from functools import cache
+from typing import Any
 
 from tooldrill import _clock
 from tooldrill.harness.judge.evidence import Outcome
@@ -15,21 +18,29 @@ from tooldrill.mockserver.session import Session
 
 _TICK_SECONDS = 0.05
 _GRACE_SECONDS = 0.3
+_IMPORT_SECONDS = 120  # how long imports may go on past the timeout
 _SIGNAL = getattr(signal, "SIGURG", None)  # rarely used, and ignored when it comes late
 _armed: list[Watchdog] = []
 
 
-class Stopped(BaseException):
-    """Not an Exception, so that a loop which catches those cannot swallow it."""
+class Stopped(SystemExit):
+    """Passes a loop that catches any Exception. uvloop and gevent pass on little else."""
+
+
+def _real(name: str) -> Any:
+    """A function of `_thread`. gevent's own would give us a greenlet, which a busy app starves."""
+    monkey = sys.modules.get("gevent.monkey")
+    return monkey.get_original("_thread", name) if monkey else getattr(_thread, name)
 
 
 class Watchdog:
     def __init__(self, session: Session, timeout: float) -> None:
         self.outcome: Outcome | None = None  # set once it has struck
         self._session, self._timeout = session, timeout
-        self._thread = threading.get_ident()
+        self._thread = _real("get_ident")()
         self._count, self._since = session.count, _clock.now()
-        self._struck = 0.0
+        self._struck = self._importing = 0.0
+        self._ticked = self._since
         self._refused: float | None = None
         self._handler = None
         # Only a signal wakes a thread from a sleep or a read, and only the main thread gets one.
@@ -53,15 +64,24 @@ class Watchdog:
         session = self._session
         if session.count != self._count or session.busy:
             self._count, self._since = session.count, now
+        step, self._ticked = now - self._ticked, now
+        modules = self._modules()
+        # Start-up is no hang, and an import that is cut short would spoil the tests that follow.
+        if "importlib._bootstrap" in modules and self._importing < _IMPORT_SECONDS:
+            self._importing += step
+            self._since = min(now, self._since + step)
+            return
         if session.stop.is_set():
             self._refused = self._refused or now
         if self._refused and now > self._refused + _GRACE_SECONDS:
             outcome = Outcome("stopped", "it would not stop asking")
         elif now > self._since + self._timeout:
-            outcome = Outcome("hung", f"no request and no end for {self._timeout:g} s")
+            outcome = Outcome(
+                "hung", f"no request and no end in the timeout of {self._timeout:g} s"
+            )
         else:
             return
-        if self._in_debugger():
+        if any(name in ("bdb", "pdb") or "pydevd" in name for name in modules):
             self._since, self._refused = now, None
         elif now > self._struck + 1:  # again and again, for an app that catches everything
             self.outcome, self._struck = outcome, now
@@ -71,19 +91,30 @@ class Watchdog:
                 thread = ctypes.c_ulong(self._thread)
                 ctypes.pythonapi.PyThreadState_SetAsyncExc(thread, ctypes.py_object(Stopped))
 
-    def _in_debugger(self) -> bool:
+    def _modules(self) -> set[str]:
+        """Those on the app's stack."""
         top = sys._current_frames().get(self._thread)
-        modules = (str(f.f_globals.get("__name__")) for f, _ in traceback.walk_stack(top))
-        return any(name in ("bdb", "pdb") or "pydevd" in name for name in modules)
+        frames = traceback.walk_stack(top) if top else ()
+        return {str(frame.f_globals.get("__name__")) for frame, _ in frames}
 
 
 @cache
 def _start() -> None:
     def watch() -> None:
-        while True:
-            pause.wait(_TICK_SECONDS)
+        while not pause.acquire(timeout=_TICK_SECONDS):
             for watchdog in list(_armed):
                 watchdog.tick(_clock.now())
 
-    pause = threading.Event()  # tests patch time.sleep
-    threading.Thread(target=watch, name="tooldrill-watchdog", daemon=True).start()
+    pause = _real("allocate_lock")()  # tests patch time.sleep
+    pause.acquire()
+    _real("start_new_thread")(watch, ())
+
+
+def _after_fork() -> None:
+    """The child has no watching thread, and the parent's runs are not its own."""
+    _armed.clear()
+    _start.cache_clear()
+
+
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=_after_fork)

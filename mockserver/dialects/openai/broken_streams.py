@@ -12,6 +12,7 @@ from tooldrill.mockserver.faults.fault import Fault
 from tooldrill.mockserver.model import Reply, Request, Wire
 
 from . import frames
+from .http_faults import SERVER_ERROR
 
 
 def beginning(wire: Wire) -> list[bytes]:
@@ -42,5 +43,5 @@ def broken_streams(error_event: Callable[[int], dict[str, Any]]) -> list[Fault]:
             failures.STREAM_ABORT,
             wire=lambda request, reply, wire: replace(wire, chunks=beginning(wire), abort=True),
         ),
-        replace(failures.STREAM_ERROR, wire=ending_in(error_event)),
+        replace(failures.STREAM_ERROR, wire=ending_in(error_event), says=SERVER_ERROR.message),
     ]

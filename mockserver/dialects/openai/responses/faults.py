@@ -51,6 +51,7 @@ TABLE = [
             "An error event comes in mid-stream, in the flat form of the SDK's types.",
             default=False,
         ),
+        says=SERVER_ERROR.message,
         needs=with_json,
         wire=ending_in(lambda sent: {**_ERROR, "type": "error", "sequence_number": sent}),
     ),
@@ -58,5 +59,6 @@ TABLE = [
         failures.stream_failure("response_failed", "The stream ends in `response.failed`."),
         needs=with_json,
         wire=_response_failed,
+        says=SERVER_ERROR.message,
     ),
 ]

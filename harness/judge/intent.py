@@ -1,0 +1,92 @@
+"""Whether the app meant to end: what the user declared, and what the app's last words quote."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Collection, Iterable, Sequence
+from dataclasses import replace
+
+from tooldrill.mockserver.transcript import Exchange
+
+from .evidence import Outcome
+
+_QUOTED_CHARS = 40  # the start is enough, since apps cut long messages
+_LEAST_CHARS = 8
+_DECLARE = "If it is on purpose, say so with --gives-up-with {0}, or gives_up_with= in pytest."
+_DOUBTS = {
+    "library": "The exception came from a library that may or may not mean to end the app.",
+    "no_source": "The line that raised the exception could not be read.",
+    "logged": "The app caught the exception, printed it and exited.",
+    "foreign": "The output may be a stack trace in a language that tooldrill does not read.",
+    "silent": "The app exited with no message.",
+    "killed": "A signal ended the app, and may have come from outside it.",
+    "expected": "The test expected the exception.",
+}
+AS_A_VALUE = (
+    "If the app did report the failure, call drill.gave_up() in the test, or let the command exit "
+    "with a message and a code other than 0."
+)
+
+
+def weighed(
+    outcome: Outcome, exchanges: Sequence[Exchange], gives_up_with: Collection[int | str]
+) -> Outcome:
+    """The outcome that a target saw, in the light of the conversation and of the user's word."""
+    if outcome.kind not in ("returned", "crashed", "gave_up"):
+        return outcome
+    if any(_is_declared(outcome, each) for each in gives_up_with):
+        return replace(outcome, kind="gave_up", doubt="", declared=True)
+    last = next((e for e in reversed(exchanges) if e.conversation), None)
+    if last is None or not (outcome.doubt or outcome.kind == "returned"):
+        return outcome
+    reported = _quotes(outcome.said, _complaints(last))
+    if outcome.kind == "returned":
+        summary = "exit code 0, after it printed the error"
+        return replace(outcome, kind="gave_up", summary=summary) if reported else outcome
+    if reported and outcome.doubt in ("library", "no_source", "silent"):
+        return replace(outcome, kind="gave_up", doubt="")
+    if outcome.doubt == "library" and _quotes(outcome.said, [c.arguments for c in last.calls]):
+        return replace(outcome, doubt="")  # so it was fed the model's text
+    if outcome.doubt == "silent" and last.spoiled and (outcome.output or "").strip():
+        return replace(outcome, kind="gave_up", doubt="")  # its message is on standard output
+    return outcome
+
+
+def settle(outcome: Outcome) -> str:
+    """Why this ending proves nothing, and what would settle it."""
+    if outcome.doubt == "killed":
+        return _DOUBTS["killed"]
+    name = outcome.exception.rpartition(".")[2]
+    declare = _DECLARE.format(outcome.code if outcome.code is not None else name or "CLASS")
+    return f"{_DOUBTS.get(outcome.doubt, '')} {declare}".strip()
+
+
+def _is_declared(outcome: Outcome, ending: int | str) -> bool:
+    if isinstance(ending, int):
+        return outcome.code == ending  # an uncaught exception has none, so it outranks any
+    names = [outcome.exception, *outcome.bases] if outcome.exception else []
+    return any(_same_class(name, ending) for name in names)
+
+
+def _same_class(one: str, other: str) -> bool:
+    """A box leaves the module out, and a package exports a class from its private modules."""
+    first, second = one.split("."), other.split(".")
+    bare = len(first) == 1 or len(second) == 1 or "<locals>" in first
+    return first[-1] == second[-1] and (bare or first[0] == second[0])
+
+
+def _complaints(exchange: Exchange) -> list[str]:
+    """What the server said was wrong."""
+    error, reply, fault = exchange.error, exchange.reply, exchange.fault
+    said = [error and error.message, reply and reply.refusal, fault and fault.says]
+    return [text for text in said if text]
+
+
+def _quotes(said: str, texts: Iterable[str]) -> bool:
+    """Only letters and digits count, since a quote may be wrapped or escaped."""
+    starts = [_letters(text)[:_QUOTED_CHARS] for text in texts]
+    return any(len(start) >= _LEAST_CHARS and start in _letters(said) for start in starts)
+
+
+def _letters(text: str) -> str:
+    return re.sub(r"[\W_]+", "", text)

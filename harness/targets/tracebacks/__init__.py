@@ -1,0 +1,1 @@
+"""Exceptions in one form, whether they were caught here or printed by another process."""
