@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+import re
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
@@ -14,7 +15,7 @@ from tooldrill.mockserver.dialects import FAULTS
 from tooldrill.mockserver.faults import NEUTRAL, CannotApply, flaw_of, strike
 from tooldrill.mockserver.model import Call, Reply, Request, Tool
 from tooldrill.mockserver.scenario import FaultSpec, Scenario, Step
-from tooldrill.mockserver.schema import samples, validation
+from tooldrill.mockserver.schema import patterns, samples, validation
 from tooldrill.mockserver.support import values
 from tooldrill.mockserver.support.errors import UsageError, nearest
 from tooldrill.mockserver.support.values import as_dict, as_list
@@ -25,7 +26,8 @@ from .profile import ASIDE
 
 _Schema = dict[str, Any]
 _DEPTH = 4
-_ASCII = st.characters(codec="ascii")
+# With one of these, most values that are drawn freely would be invalid.
+_NARROW = {"multipleOf", "format", "contentEncoding", "contentMediaType", "contains"}
 
 
 def _schema_of(tool: Mapping[str, Any]) -> _Schema:
@@ -73,38 +75,60 @@ def _of_kind(kind: str, schema: _Schema, root: _Schema, depth: int) -> st.Search
     def inner(child: Any) -> st.SearchStrategy[Any]:
         return _values(child, root, depth + 1)
 
-    low = schema.get("minimum", schema.get("exclusiveMinimum"))
-    high = schema.get("maximum", schema.get("exclusiveMaximum"))
+    made_up = st.integers(0, 999).map(lambda n: samples.part({**schema, "type": kind}, root, n))
+    if kind == "null" or _NARROW & schema.keys():
+        return made_up
     if kind == "object":
         declared, required = as_dict(schema.get("properties")), as_list(schema.get("required"))
+        if not declared or "minProperties" in schema:
+            return made_up
         optional = {
             k: inner(v) for k, v in declared.items() if k not in required and depth < _DEPTH
         }
         return st.fixed_dictionaries(
             {k: inner(declared.get(k)) for k in required}, optional=optional
         )
-    if kind == "array" and "prefixItems" in schema:
-        return st.tuples(*map(inner, schema["prefixItems"])).map(list)
+    if kind == "array" and (first := schema.get("prefixItems") or as_list(schema.get("items"))):
+        return st.tuples(*map(inner, first)).map(list)
     if kind == "array":
         least = schema.get("minItems", 0)
         most = min(schema.get("maxItems", math.inf), least + (3 if depth < _DEPTH else 0))
-        return (
-            st.lists(inner(schema.get("items")), min_size=least, max_size=most)
-            if most
-            else st.builds(list)
+        if not most:
+            return st.builds(list)
+        lists = st.lists(inner(schema.get("items")), min_size=least, max_size=most)
+        return _or_else(lists, {"uniqueItems": schema.get("uniqueItems") is True}, made_up)
+    if kind in ("integer", "number"):
+        lows, highs = samples.bounds(schema)
+        low, high = max(lows)[0] if lows else None, min(highs)[0] if highs else None
+        if kind == "integer":
+            least, most = (None if v is None else int(v) for v in (low, high))
+            return _or_else(st.integers(least, most), schema, made_up)
+        return _or_else(
+            st.floats(low, high, allow_nan=False, allow_infinity=False), schema, made_up
         )
-    if "multipleOf" in schema or "format" in schema or kind == "null":
-        own = {**schema, "type": kind}
-        return st.integers(0, 999).map(lambda n: samples.sample(own, n))
-    if kind == "integer":
-        return st.integers(low and math.ceil(low), high and math.floor(high))
-    if kind == "number":
-        return st.floats(low, high, allow_nan=False, allow_infinity=False)
     if kind == "boolean":
         return st.booleans()
-    if "pattern" in schema and "\\p" not in schema["pattern"]:
-        return st.from_regex(schema["pattern"], fullmatch=True, alphabet=_ASCII)
+    if "pattern" in schema:
+        return _matching(schema, made_up)
     return st.text(min_size=schema.get("minLength", 0), max_size=schema.get("maxLength"))
+
+
+def _matching(schema: _Schema, made_up: st.SearchStrategy[Any]) -> st.SearchStrategy[Any]:
+    pattern = patterns.in_python(schema["pattern"])
+    if re.search(r"\(\?<?[=!]|\\[bB]", pattern):
+        return made_up  # Hypothesis meets these only by throwing most of its draws away
+    try:
+        drawn = st.from_regex(re.compile(pattern, re.ASCII))
+    except (re.error, ValueError):
+        return made_up
+    return _or_else(drawn, schema, made_up)
+
+
+def _or_else(
+    drawn: st.SearchStrategy[Any], schema: _Schema, made_up: st.SearchStrategy[Any]
+) -> st.SearchStrategy[Any]:
+    """One invalid part must not cost the whole value its variety."""
+    return drawn.flatmap(lambda v: made_up if validation.problems(schema, v) else st.just(v))
 
 
 def malformed_arguments(tool: Mapping[str, Any]) -> st.SearchStrategy[str]:

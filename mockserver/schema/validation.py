@@ -5,26 +5,42 @@ from __future__ import annotations
 import json
 from functools import lru_cache
 from typing import TYPE_CHECKING, Any
+from urllib.parse import quote
 
 from tooldrill.mockserver.support import values
 
 if TYPE_CHECKING:
     from jsonschema_rs import Validator
 
+_OLDER_DRAFTS = "http://json-schema.org/draft-07/schema#", "http://json-schema.org/draft-04/schema#"
+
 
 @lru_cache(maxsize=256)
 def _validator(text: str) -> Validator | None:
     import jsonschema_rs
 
-    try:
-        return jsonschema_rs.validator_for(
-            json.loads(text),
-            validate_formats=True,
-            ignore_unknown_formats=True,
-            offline=True,  # by default a $ref is fetched, from the network or the disk
-        )
-    except (ValueError, jsonschema_rs.ReferencingError):
-        return None
+    schema = json.loads(text, object_hook=_as_meant)
+    # Frameworks drop `$schema`, and with it the word that a schema is of an older draft.
+    for draft in ({}, *({"$schema": url} for url in _OLDER_DRAFTS)):
+        try:
+            return jsonschema_rs.validator_for(
+                {**draft, **schema},
+                validate_formats=True,
+                ignore_unknown_formats=True,
+                offline=True,  # by default a $ref is fetched, from the network or the disk
+            )
+        except (ValueError, jsonschema_rs.ReferencingError):
+            continue
+    return None
+
+
+def _as_meant(part: dict[str, Any]) -> dict[str, Any]:
+    """Mends what schema generators write, and a strict validator would hold against the value."""
+    if isinstance(ref := part.get("$ref"), str) and ref.startswith("#"):
+        part["$ref"] = "#" + quote(ref[1:], safe="/$%~", errors="replace")
+    if isinstance(part.get("pattern"), str) and part.get("format") in ("time", "date-time"):
+        del part["format"]  # zod has a pattern for a local time, which the format forbids
+    return part
 
 
 def usable(schema: dict[str, Any]) -> bool:
