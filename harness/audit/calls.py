@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import count
 from typing import Any
 
+from tooldrill.harness.spy import lookup
 from tooldrill.mockserver import dialects, scenario
 from tooldrill.mockserver.conversations import heuristics
 from tooldrill.mockserver.faults import CannotApply, strike
@@ -28,20 +29,30 @@ class Choice:
     examples: Sequence[CallSpec] = ()
 
     def names(self, request: Request) -> list[str]:
-        wanted = self.tools or {call.name for call in self.examples}
+        known_as = self._known_as(request.tools)
+        wanted = [known_as.get(name, name) for name in self.tools] or {
+            c.name for c in self.examples
+        }
         final = heuristics.final_tool(request)
         offered = [name for name, tool in request.tools.items() if tool is not final]
         if not request.tools_known:
             offered += [name for name in wanted if name not in offered]
         return [name for name in offered if self.all_tools or name in wanted]
 
+    def _known_as(self, offered: Collection[str]) -> dict[str, str]:
+        """A framework may offer a chosen tool behind a prefix."""
+        given = self.tools if isinstance(self.tools, Mapping) else {}
+        functions = [name for name, tool in given.items() if not isinstance(tool, str)]
+        return lookup.offered_names(self.tools, offered, functions=functions)
+
     def problem(self, offered: Collection[str], how: str) -> str | None:
         """What is wrong with the choice, now that the app's tools are known."""
         listing = "".join(f"\n  {name}" for name in offered)
         if not (self.tools or self.all_tools or self.examples):
             return f"the audit runs real tools, so choose them {how}. The app has:{listing}"
+        known_as = self._known_as(offered)
         for name in self.tools:
-            if name not in offered:
+            if name not in known_as:
                 return f"the app offers no tool named {name!r}. {nearest(name, offered)}"
         if self.examples and not (self.tools or self.all_tools):
             if not any(call.name in offered for call in self.examples):

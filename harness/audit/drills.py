@@ -89,7 +89,9 @@ def _no_arguments(maker: CallMaker) -> list[Step]:
             raise CannotApply("every chosen tool needs an argument")
         return [CallSpec(tool.name)]
 
-    return [Step(calls=tuple(maker.first(make)), fault=FaultSpec("empty_string")), ANSWER]
+    # The same call with `{}` shows whether the app declines this tool, or only the empty string.
+    calls = tuple(maker.first(make))
+    return [Step(calls=calls, fault=FaultSpec("empty_string")), Step(calls=calls), ANSWER]
 
 
 def _endless(maker: CallMaker) -> list[Step]:

@@ -36,11 +36,6 @@ _STACK_TRACE = re.compile(
     r"|^\*\* \(\w+|^Segmentation fault|^terminate called",
     re.MULTILINE,
 )
-_DECLINED = re.compile(
-    r"error|invalid|fail|declin|denied|cancel|reject|refus|approv|permi|confirm|limit|skip|too\s"
-    r"|\bnot?\b|n't|unknown|must|missing|エラー|拒否|오류|거부|취소|错误|拒绝",
-    re.IGNORECASE,
-)
 
 
 @heuristic("Code outside Python's library, `site-packages` and `node_modules` is the app's own.")
@@ -83,11 +78,6 @@ def takes_text(function: str) -> bool:
 @heuristic("Output with lines like a stack's frames, or a panic, may be another language's crash.")
 def may_be_stack_trace(text: str) -> bool:
     return bool(_STACK_TRACE.search(text))
-
-
-@heuristic("A result with a word such as `error` or `denied` says that the call was declined.")
-def sounds_declined(result: str) -> bool:
-    return bool(_DECLINED.search(result))
 
 
 @heuristic("A command that prints nothing, or only `None`, `null` or `undefined`, gave no answer.")

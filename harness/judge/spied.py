@@ -2,139 +2,111 @@
 
 from __future__ import annotations
 
-import math
-from collections import defaultdict
 from collections.abc import Iterator
-from dataclasses import dataclass
-from decimal import Decimal
 from typing import Any
 
 from tooldrill.mockserver import facts
-from tooldrill.mockserver.model import Call
-from tooldrill.mockserver.schema import samples, validation
+from tooldrill.mockserver.scenario import UNSET
+from tooldrill.mockserver.schema import samples
 from tooldrill.mockserver.support import values
-from tooldrill.mockserver.transcript import Exchange
 
-from . import heuristics
+from .checks import dispatch
 from .checks.arguments import RAN_ON_BAD_INPUT
-from .checks.dispatch import NOT_RUN, RAN_TWICE, RESULT_NOT_SENT, SWAPPED_RESULT, WRONG_ARGUMENTS
 from .evidence import Evidence, ToolRun
 from .findings import Finding
 from .quoting import show, written
+from .spied_calls import Case, Spare, cases_of
+from .spied_values import breaks_schema, carries, changes, leaves
 
-
-@dataclass(slots=True)
-class _Case:
-    """One call, from the reply that made it to the request that followed."""
-
-    call: Call
-    asked: Exchange
-    sequel: Exchange | None
-    sent: str | None  # its result on the wire
-    run: ToolRun | None = None
-
-    def spans(self, run: ToolRun) -> bool:
-        return self.asked.number <= run.after and (
-            self.sequel is None or run.after < self.sequel.number
-        )
-
-    @property
-    def arguments(self) -> Any:
-        return values.read(self.call.arguments or "{}")
+_SAY_RUNS = (
+    "If the app meant not to run it (declined, queued or cached), say `runs: 0` on the call in a "
+    "scenario. `runs: 1` makes this an error."
+)
+_SAY_RETURNS = "If the app means to do so, give the call in a scenario the `returns` that is right."
+_SAY_WHO_CHECKS = (
+    "If the tool checks its own arguments, say `runs: 1` on the call in a scenario. `runs: 0` "
+    "makes this an error."
+)
 
 
 def judge(evidence: Evidence) -> Iterator[Finding]:
-    if not evidence.watched:
+    places = (exchange.place for exchange in evidence.exchanges if exchange.place)
+    if not (evidence.watched or any(s.runs is not None for p in places for s in p.sent)):
         return
-    cases = _cases(evidence)
-    spare: dict[str, list[ToolRun]] = defaultdict(list)
-    for run in (run for run in evidence.tool_runs if run.inside is None):
-        spare[run.tool].append(run)
-    good = [c for c in cases if not c.call.flaw and c.asked.delivered]
-    # In concurrent conversations, the call that was answered soonest has first claim on a run.
-    urgent = sorted(good, key=lambda case: case.sequel.number if case.sequel else math.inf)
-    for timely, exact in ((True, True), (False, True), (True, False)):
-        for case in (c for c in urgent if c.run is None and (timely or c.sent is not None)):
-            runs = spare[case.call.name]
-            for index, run in enumerate(runs):
-                if (not timely or case.spans(run)) and (not exact or _carries(run, case.arguments)):
-                    case.run = runs.pop(index)
-                    break
+    cases, spare = cases_of(evidence)
+    sound = [case for case in cases if case.sound]
     for case in cases:
-        if case.call.flaw or not case.asked.delivered:
+        if case.call.name not in evidence.watched:
+            if case.must_run is not None:
+                message = f"A call to {case.call.name} has `runs`, but that tool is not watched."
+                yield dispatch.RUNS_UNWATCHED.found(message, case.asked)
+        elif case.must_run is not None and len(case.runs) != case.must_run:
+            yield from _miscounted(case, sound, evidence)
+        elif not case.sound:
             yield from _bad_call(case, spare[case.call.name])
-        elif case.run is not None:
-            yield from _arguments(case, case.run)
-            yield from _result(case, case.run, good)
-        elif case.sent is not None and case.call.name in evidence.watched:
-            yield from _not_run(case, good, spare)
+        elif case.runs:
+            yield from _arguments(case, case.runs[0])
+            yield from _result(case, case.runs[-1], sound)
+        elif case.result is not None:
+            yield from _not_run(case, sound, spare)
     for run in (run for runs in spare.values() for run in runs):
-        for case in good:
-            first = case.run
-            if first and first.tool == run.tool and first.error is None and first.finished:
-                if run.after >= case.asked.number and _same_run(first, run):
-                    yield RAN_TWICE.found(f"{show(case.call)} ran twice.", case.asked)
-                    break
+        if again := next((case for case in sound if _ran_again(case, run)), None):
+            yield dispatch.RAN_TWICE.found(f"{show(again.call)} ran twice.", again.asked)
 
 
-def _cases(evidence: Evidence) -> list[_Case]:
-    cases = []
-    for conversation in evidence.conversations:
-        exchanges = conversation.exchanges
-        for asked, sequel in zip(exchanges, [*exchanges[1:], None], strict=True):
-            results = sequel.link.results if sequel and not sequel.refused else []
-            sent = {id(result.call): result.text for result in results}
-            cases += [_Case(call, asked, sequel, sent.get(id(call))) for call in asked.calls]
-    return cases
+def _as_scripted(case: Case) -> bool:
+    """Whether the result is the one that the step's `returns` asks for."""
+    if case.result is None or case.returns is UNSET:
+        return False
+    return dispatch.gives(case.returns, case.result)
 
 
-def _leaves(value: Any, depth: int = 0, *, objects: bool = True) -> Iterator[str]:
-    """The values inside, as text, so that coercion and wrapping make no difference."""
-    if depth > 20 or value is None:
-        return
-    if isinstance(value, dict):
-        value = list(value.values())
-    if isinstance(value, list | tuple | set | frozenset):
-        for item in value:
-            yield from _leaves(item, depth + 1, objects=objects)
-    elif isinstance(value, float) and value.is_integer():
-        yield str(int(value))
-    elif type(value) is int:
-        yield str(Decimal(value))  # `str` alone refuses a huge one
-    elif objects or isinstance(value, values.SCALAR):
-        yield written(value, str).strip().casefold()
+def _ran_again(case: Case, run: ToolRun) -> bool:
+    if not case.runs or not case.precedes(run):
+        return False
+    first = case.runs[0]
+    if first.tool != run.tool or first.error is not None or not first.finished:
+        return False
+    return list(leaves(first.arguments)) == list(leaves(run.arguments))
 
 
-def _carries(run: ToolRun, arguments: Any) -> bool:
-    got = set(_leaves(run.arguments))
-    return all(
-        leaf in got or any(leaf in g for g in got if len(leaf) > 3) for leaf in _leaves(arguments)
-    )
+def _miscounted(case: Case, sound: list[Case], evidence: Evidence) -> Iterator[Finding]:
+    assert case.must_run is not None
+    count = len(case.runs)
+    ran = {0: "never ran", 1: "ran once"}.get(count, f"ran {count} times")
+    message = f"{show(case.call)} {ran}, but the scenario says `runs: {case.must_run}`."
+    if count > case.must_run:
+        check = dispatch.RAN_TWICE if case.must_run else dispatch.RAN_ANYWAY
+        yield check.found(message, case.asked)
+    elif not count and (stale := _stale(case, sound)):
+        yield dispatch.STALE_RESULT.found(stale, case.sequel)
+    elif case.result is not None or not _was_abandoned(case, evidence):
+        yield dispatch.NOT_RUN.found(message, case.sequel or case.asked)
 
 
-def _same_run(one: ToolRun, other: ToolRun) -> bool:
-    return list(_leaves(one.arguments)) == list(_leaves(other.arguments))
+def _was_abandoned(case: Case, evidence: Evidence) -> bool:
+    """Whether a call has no result for a reason that is judged elsewhere."""
+    broke_down = evidence.outcome.kind in ("crashed", "hung", "stopped")
+    return broke_down or case.asked.spoiled or case.sequel is not None
 
 
-def _arguments(case: _Case, run: ToolRun) -> Iterator[Finding]:
-    sent = case.arguments
-    for key, value in sent.items() if isinstance(sent, dict) else ():
-        got = run.arguments.get(key, value)
-        if type(got) not in (str, int, float, bool) or type(value) not in (str, int, float, bool):
-            continue
-        (wanted,), (given,) = _leaves(value), _leaves(got)
-        if wanted != given and not (isinstance(value, str) and wanted in given):
-            message = (
-                f"{run.tool} got a different value for `{key}`.\n- {value!r}\n+ {written(got)}"
-            )
-            yield WRONG_ARGUMENTS.found(message, case.asked)
+def _arguments(case: Case, run: ToolRun) -> Iterator[Finding]:
+    for change in changes(run, case.arguments)[:1]:
+        # A scenario's value of the wrong type may well be coerced.
+        if case.asked.has(facts.Misfit) or (_as_scripted(case) and not change.proven):
             return
+        message = f"{run.tool} got {change.what} for `{change.path}`."
+        message += f"\n- {values.clip(repr(change.sent), 200)}"
+        message += f"\n+ {values.clip(written(change.got), 200)}"
+        yield dispatch.WRONG_ARGUMENTS.found(
+            message, case.asked, sure=change.proven, settle=_SAY_RETURNS
+        )
 
 
 def _shown(result: Any, sent: str) -> list[bool]:
     """Whether each line of the result is in what was sent, escaped or not."""
-    text = "\n".join([sent.casefold(), *_leaves(values.read(sent))])
-    plain = _leaves(result, objects=False)  # an app may write its own objects in any way
+    text = "\n".join([sent.casefold(), *leaves(values.read(sent))])
+    plain = leaves(result, objects=False)  # an app may write its own objects in any way
     return [line in text for leaf in plain for line in leaf.splitlines() if line]
 
 
@@ -142,88 +114,116 @@ def _is_only(theirs: Any, ours: Any, sent: str) -> bool:
     return written(theirs) != written(ours) and values.says(theirs, sent)
 
 
-def _result(case: _Case, run: ToolRun, cases: list[_Case]) -> Iterator[Finding]:
-    sent, result = case.sent, run.result
-    if sent is None or not run.finished or run.error:
+def _result(case: Case, run: ToolRun, sound: list[Case]) -> Iterator[Finding]:
+    if case.result is None or not run.finished or run.error or _as_scripted(case):
         return
+    sent, result = case.result.text, run.result
     returned = values.clip(written(result))
     message = f"{run.tool} returned {returned}, but the model got {values.clip(sent)!r}."
     if not sent.strip().strip('"') and result is not None and written(result, str).strip():
-        yield RESULT_NOT_SENT.found(message, case.sequel)
+        yield dispatch.RESULT_NOT_SENT.found(message, case.sequel)
         return
     if not isinstance(result, dict | list | str | int | float) or values.says(result, sent):
         return
     if all(shown := _shown(result, sent)):
         return
-    for other in cases:
-        theirs = other.run.result if other.run and other is not case else None
+    for other in sound:
+        theirs = other.runs[-1].result if other.runs and other is not case else None
         if isinstance(theirs, dict | list | str) and theirs and _is_only(theirs, result, sent):
             text = f"{show(case.call)} was answered with the result of {show(other.call)}."
-            yield SWAPPED_RESULT.found(text, case.sequel)
+            yield dispatch.SWAPPED_RESULT.found(text, case.sequel)
             return
     # Apps may shorten or reword a result, so only its total absence is worth a word.
     if not any(shown):
         begun = isinstance(result, dict) and str(next(iter(result), "")) in sent
         sure = run.stubbed and bool(samples.markers(result)) and not begun
-        yield RESULT_NOT_SENT.found(message, case.sequel, sure=sure)
+        yield dispatch.RESULT_NOT_SENT.found(message, case.sequel, sure=sure, settle=_SAY_RETURNS)
 
 
-def _not_run(case: _Case, cases: list[_Case], spare: dict[str, list[ToolRun]]) -> Iterator[Finding]:
+def _not_run(case: Case, sound: list[Case], spare: Spare) -> Iterator[Finding]:
+    assert case.result is not None
     call, fault = case.call, case.asked.fault
-    if case.asked.has(facts.Misfit) or (fault and fault.effect == "odd_call"):
+    if _as_scripted(case):
         return
-    if any(c.run and c.call.name == call.name and c.arguments == case.arguments for c in cases):
-        return  # answered from a cache
-    message = f"{show(call)} was answered with {values.clip(case.sent or '')!r}, but "
-    stand_in = next((r for runs in spare.values() for r in runs if case.spans(r)), None)
-    if stand_in and _carries(stand_in, case.arguments):
-        yield NOT_RUN.found(f"{message}{stand_in.tool} ran in its place.", case.sequel)
+    message = f"{show(call)} was answered with {values.clip(case.result.text)!r}, but "
+    stale = _stale(case, sound)
+    if case.returns is not UNSET:
+        if case.must_run is None:  # with `runs: 0`, only the result is wrong
+            wanted = values.clip(values.dumps(case.returns), 200)
+            message = f"{stale or f'{message}{call.name} never ran.'} `returns` expects {wanted}."
+            yield (dispatch.STALE_RESULT if stale else dispatch.NOT_RUN).found(message, case.sequel)
+        return
+    if case.must_run == 0 or case.asked.has(facts.Misfit) or (fault and fault.effect == "odd_call"):
+        return
+    others = (run for runs in spare.values() for run in runs if case.spans(run))
+    if stand_in := next((run for run in others if carries(run, case.arguments)), None):
+        yield dispatch.NOT_RUN.found(f"{message}{stand_in.tool} ran in its place.", case.sequel)
+    elif stale:
+        # Only the user knows whether the other tool can change what this one returns.
+        yield dispatch.STALE_RESULT.found(stale, case.sequel, sure=False, settle=_SAY_RUNS)
     else:
-        # An app may decline a call, for its user or by its own rules, and say so.
-        works = any(other.run and other.call.name == call.name for other in cases)
-        declined = works or heuristics.sounds_declined(case.sent or "")
-        sure = not declined or bool(fault and fault.group == "syntax")
-        yield NOT_RUN.found(f"{message}{call.name} never ran.", case.sequel, sure=sure)
+        # The app ran the same call when it was spelt in the usual way, so it did not decline it.
+        later = (other for other in sound if other.asked.number > case.asked.number)
+        sure = not call.arguments and any(
+            other.runs and other.call.arguments and other.repeats(case) for other in later
+        )
+        message += f"{call.name} never ran."
+        yield dispatch.NOT_RUN.found(message, case.sequel, sure=sure, settle=_SAY_RUNS)
 
 
-def _bad_call(case: _Case, runs: list[ToolRun]) -> Iterator[Finding]:
+def _stale(case: Case, sound: list[Case]) -> str | None:
+    """Describes an old result that came back, though another tool has been used since."""
+    write = None
+    for earlier in reversed(sound[: sound.index(case)] if case in sound else []):
+        if earlier.asked.conversation is not case.asked.conversation or not earlier.result:
+            continue
+        if earlier.call.name != case.call.name:
+            write = write or (earlier if earlier.asked is not case.asked else None)
+        elif earlier.runs and earlier.repeats(case):
+            if write is None or case.result is None or case.result.text != earlier.result.text:
+                return None
+            return (
+                f"{show(case.call)} did not run again after {show(write.call)}: it was answered "
+                f"with its old result, {values.clip(earlier.result.text)!r}."
+            )
+    return None
+
+
+def _bad_call(case: Case, runs: list[ToolRun]) -> Iterator[Finding]:
     call, request = case.call, case.asked.request
-    run = next((run for run in runs if case.spans(run)), None)
+    at = next((index for index, run in enumerate(runs) if case.spans(run)), None)
     tool = request.tools.get(call.name) if request else None
-    if run is None or tool is None:
+    if at is None or tool is None:
         return
-    runs.remove(run)
-    if call.flaw == "schema":
-        if not _breaks_schema(run, tool.parameters or {}):
-            return
-    elif (call.meant or not call.flaw) and _carries(run, values.read(call.meant or call.arguments)):
-        return  # it got what the model meant
-    objected = run.error is not None or heuristics.sounds_declined(written(run.result, str))
+    run = runs.pop(at)
+    if not _got_bad_input(case, run, tool.parameters or {}):
+        return
     possible = not (call.flaw == "schema" and tool.strict)
     given = values.clip(", ".join(f"{key}={written(v)}" for key, v in run.arguments.items()))
     cause = "The stream broke off in" if not call.flaw else "The model sent"
     message = f"{cause} {show(call)}, and the app ran {run.tool}({given})."
-    yield RAN_ON_BAD_INPUT.found(message, case.asked, sure=possible and not objected)
+    sure = possible and run.error is None
+    yield RAN_ON_BAD_INPUT.found(message, case.asked, sure=sure, settle=_SAY_WHO_CHECKS)
 
 
-def _breaks_schema(run: ToolRun, schema: dict[str, Any]) -> bool:
-    """Whether the function got values that its schema forbids. Coerced ones are fine."""
-    declared = schema.get("properties")
-    if not isinstance(declared, dict):
-        return False
-    given = run.arguments
-    if not given.keys() & declared.keys():
-        bundles = [value for value in given.values() if isinstance(value, dict)]
-        if given and not bundles:
-            return False  # its parameters have other names, so we cannot tell
-        given = bundles[0] if bundles else {}
-    required = schema.get("required") or []
-    plain = {
-        key: value
-        for key, value in given.items()
-        if key in declared and (value is not None or key in required)
-    }
-    try:
-        return bool(validation.problems(schema, values.read(values.dumps(plain))))
-    except (TypeError, ValueError):
-        return False  # the app made objects of them, so it has validated them
+def _got_bad_input(case: Case, run: ToolRun, schema: dict[str, Any]) -> bool:
+    call = case.call
+    if call.flaw == "schema":
+        return breaks_schema(run, case.arguments, schema)
+    # Where a stream broke off, the app has only the start of the text.
+    texts = {key: value.strip() for key, value in run.arguments.items() if type(value) is str}
+    unparsed = [
+        key
+        for key, text in texts.items()
+        if text in (call.arguments.strip(), case.arguments)
+        or (text and not case.asked.delivered and call.arguments.startswith(text))
+    ]
+    if unparsed:
+        # A tool whose parameter is none of the schema's takes the text, and parses it itself.
+        return any(key in values.as_dict(schema.get("properties")) for key in unparsed)
+    if call.flaw and call.meant is None:
+        return True
+    meant = values.read(call.meant or call.arguments)
+    if isinstance(case.arguments, list) and case.arguments:
+        return True  # it names no parameter, so any use of it is a guess
+    return not carries(run, meant) or any(change.proven for change in changes(run, meant))

@@ -53,7 +53,8 @@ def only_sequel(
     fitting = [
         c
         for c in recent
-        if _goes_on_from(c.exchanges[-1], request) and not _starts_over(c, fingerprint)
+        if _goes_on_from(c.exchanges[-1], request)
+        and not (_starts_over(c, fingerprint) or _was_wrong_before(c, request))
     ]
     return fitting[0] if len(fitting) == 1 else None
 
@@ -92,6 +93,16 @@ def _goes_on_from(head: Exchange, request: Request) -> bool:
         or _holds_data(words)
         or any(call.name in words for call in head.calls)
     )
+
+
+def _was_wrong_before(conversation: Conversation, request: Request) -> bool:
+    """Whether a request of the same look has already proved to be no sequel."""
+
+    def look(each: Request) -> object:
+        return list(each.tools), [message.role for message in each.messages]
+
+    strangers = (e.link.refutes.request for e in conversation.exchanges if e.link.refutes)
+    return any(stranger and look(stranger) == look(request) for stranger in strangers)
 
 
 def _starts_over(conversation: Conversation, fingerprint: int) -> bool:

@@ -20,7 +20,7 @@ def results(
     """Pair the calls of one reply with what the next request says of them."""
     answers = [m for m in fresh if m.role == "tool"]
     if not answers and calls and now and now[-1].role == "tool" and not now[-1].call_id:
-        answers = [now[-1]]  # the same result again, in place of the last
+        answers, fresh = [now[-1]], list(now[-2:])  # the same round again, in place of the last
     if not answers:
         return heuristics.results_in_prose(calls, before, fresh)
     echoes = [call for m in fresh for call in m.calls]

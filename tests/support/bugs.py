@@ -120,7 +120,7 @@ class RunsEveryChoice(Loop):
         return super().read(reply)
 
 
-@found("dispatch.tool_not_run", "two_rounds", also=["dispatch.tool_not_run"])
+@found("dispatch.tool_not_run?", "two_rounds", also=["dispatch.tool_not_run?"])
 class NeverRunsTheTool(Loop):
     def run(self, name, arguments):
         return "done"
@@ -218,7 +218,7 @@ class CatchesOnlyParseErrors(Loop):
             return "Error: invalid JSON"
 
 
-@found("dispatch.wrong_arguments", "awkward_text")
+@found("dispatch.wrong_arguments?", "awkward_text")
 class CleansQuotes(Loop):
     def run(self, name, arguments):
         return super().run(name, arguments.replace('\\"', "").replace("\\\\", ""))

@@ -13,7 +13,7 @@ from tooldrill.mockserver.conversations import history
 from tooldrill.mockserver.facts import Fact
 from tooldrill.mockserver.model import Request
 from tooldrill.mockserver.support import values
-from tooldrill.mockserver.transcript import Exchange, Result
+from tooldrill.mockserver.transcript import Conversation, Exchange, Result
 
 NOT_OFFERED = Check(
     "chain.tool_not_offered",
@@ -35,6 +35,14 @@ HISTORY_LOST = Check(
     "A result or the user's question has gone from the history.",
     "Append to one list of messages for the whole turn. When trimming, drop whole rounds, oldest "
     "first, and keep the question and the last two rounds.",
+)
+INSTRUCTIONS_LOST = Check(
+    "chain.instructions_lost",
+    "warning",
+    "A later round lacks the system prompt or the response format that the first request had.",
+    "Build every request of the loop in one place, and keep the system prompt when trimming. "
+    "`previous_response_id` does not carry `instructions` over. If the app means to leave it out, "
+    "allow this check.",
 )
 TEXT_DROPPED = Check(
     "chain.text_dropped",
@@ -154,6 +162,44 @@ def kept_history(evidence: Evidence) -> Iterator[Finding]:
                 text = f"It holds the result of a call from conversation {home}."
                 yield MIXED_HISTORY.found(text, exchange, sure=asked.fault is None)
                 break
+    for conversation in evidence.conversations:
+        yield from _instructions(conversation)
+
+
+def _instructions(conversation: Conversation) -> Iterator[Finding]:
+    """Other tools mean another agent or a summing-up, which have instructions of their own."""
+    firsts: dict[frozenset[str], tuple[int, Request]] = {}  # by the tools that they offer
+    firsts_of_turn: dict[frozenset[str], tuple[int, Request]] = {}
+    lost: dict[str, Finding] = {}
+    for exchange in conversation.exchanges:
+        if (now := exchange.request) is None or exchange.refused:
+            continue
+        if exchange.link.follows and not exchange.link.follows.calls:
+            firsts_of_turn.clear()  # each question may ask for a format of its own
+        tools, losses = frozenset(now.tools), {}
+        number, first = firsts.setdefault(tools, (exchange.number, now))
+        if now.history_known and _lacks_system_prompt(first, now):
+            losses["system prompt"] = number
+        number, first = firsts_of_turn.setdefault(tools, (exchange.number, now))
+        if first.output_schema is not None and now.output_schema is None:
+            losses["response format"] = number
+        for what, number in losses.items():
+            message = f"The {what} of request {number} is missing from this one."
+            lost.setdefault(what, INSTRUCTIONS_LOST.found(message, exchange))
+    yield from lost.values()
+
+
+def _lacks_system_prompt(first: Request, now: Request) -> bool:
+    """It may be reworded, replaced, or moved into another message."""
+    before, kept = (
+        [m.text for m in request.messages if m.role == "system" and m.text.strip()]
+        for request in (first, now)
+    )
+    if len(kept) >= len(before):
+        return False
+    words = set(before[0].split())
+    reworded = any(2 * len(words.intersection(text.split())) >= len(words) for text in kept)
+    return not reworded and not any(before[0].strip() in m.text for m in now.messages)
 
 
 def _echo(result: Result, exchange: Exchange, *, sure: bool) -> Iterator[Finding]:

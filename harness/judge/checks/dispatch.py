@@ -7,7 +7,9 @@ from collections.abc import Iterator
 
 from tooldrill.harness.judge.evidence import Evidence
 from tooldrill.harness.judge.findings import FEED_BACK, Check, Finding
+from tooldrill.harness.judge.nudges import nudges
 from tooldrill.harness.judge.quoting import show
+from tooldrill.harness.judge.spied_calls import cases_of
 from tooldrill.mockserver import facts
 from tooldrill.mockserver.conversations import pairing
 from tooldrill.mockserver.scenario import UNSET
@@ -107,6 +109,18 @@ NOT_RUN = Check(
     "A call was answered, but its watched function never ran.",
     "Check the table from names to functions, and that an async tool is awaited.",
 )
+STALE_RESULT = Check(
+    "dispatch.stale_result",
+    "error",
+    "A repeated call got its old result without running, though another tool had been used since.",
+    "Clear the cache of results whenever a tool runs that may change something.",
+)
+RAN_ANYWAY = Check(
+    "dispatch.ran_anyway",
+    "error",
+    "A watched function ran for a call whose step says `runs: 0`.",
+    "Decide whether a call may run before running it, and answer a declined one without the tool.",
+)
 RAN_TWICE = Check(
     "dispatch.ran_twice",
     "error",
@@ -132,6 +146,13 @@ CANNOT_WATCH = Check(
     "Pass the function itself. It must live in the test's own process.",
     "setup",
 )
+RUNS_UNWATCHED = Check(
+    "dispatch.runs_unwatched",
+    "error",
+    "A step has `runs`, but no spy is on its tool, so nothing counts them.",
+    "Watch the tool, as with drill.watch(tool_name=function), or remove `runs`.",
+    "setup",
+)
 NOT_A_TOOL = Check(
     "dispatch.watched_unknown_tool",
     "warning",
@@ -148,11 +169,16 @@ def judge(evidence: Evidence) -> Iterator[Finding]:
 def answered_calls(evidence: Evidence) -> Iterator[Finding]:
     scripted = evidence.source == "script"
     issued = Counter(call.id for exchange in evidence.exchanges for call in exchange.calls)
+    only_urging = nudges(evidence) if scripted else {}
     for asked, exchange in evidence.sequels():
+        if exchange in only_urging:
+            if exchange is next(iter(only_urging)):
+                yield _nudged(asked, exchange, only_urging[exchange])
+            continue
         yield from _unanswered(asked, exchange, scripted)
         yield from _twice(exchange, issued)
         yield from _form(exchange)
-        yield from _expected(asked, exchange)
+        yield from _expected(asked, exchange, evidence)
     for exchange in evidence.exchanges:
         twin = exchange.link.repeats
         if scripted and twin and twin.calls and not twin.spoiled and _is_owed(twin):
@@ -160,6 +186,17 @@ def answered_calls(evidence: Evidence) -> Iterator[Finding]:
             yield UNANSWERED.found(message, exchange)
     for conversation in evidence.conversations if scripted else ():
         yield from _traced(conversation)
+
+
+def _nudged(asked: Exchange, exchange: Exchange, witness: Exchange) -> Finding:
+    words = values.clip(exchange.link.results[0].text, 60)
+    count = len(witness.link.follows.calls) if witness.link.follows else 0
+    calls = {0: "no call", 1: "one call"}.get(count, f"{count} calls")
+    message = (
+        f"{show(asked.calls[0])} was followed only by {words!r}. That is not its result: "
+        f"request {witness.number} says just the same after a reply with {calls}."
+    )
+    return UNANSWERED.found(message, exchange)
 
 
 def _is_owed(asked: Exchange) -> bool:
@@ -223,7 +260,7 @@ def _form(exchange: Exchange) -> Iterator[Finding]:
             yield RESULT_ORDER.found("The results are not in the order of the calls.", exchange)
 
 
-def _gives(expected: object, result: Result) -> bool:
+def gives(expected: object, result: Result) -> bool:
     if values.says(expected, result.text):
         return True
     return result.via in ("prose", "system") and (
@@ -231,22 +268,28 @@ def _gives(expected: object, result: Result) -> bool:
     )
 
 
-def _expected(asked: Exchange, exchange: Exchange) -> Iterator[Finding]:
+def _never_ran(result: Result, evidence: Evidence) -> bool:
+    """Then the spy's finding has the cause of a wrong result."""
+    if result.call.name not in evidence.watched:
+        return False
+    cases = (case for case in cases_of(evidence)[0] if case.call is result.call)
+    return any(case.sound and not case.runs and case.must_run != 0 for case in cases)
+
+
+def _expected(asked: Exchange, exchange: Exchange, evidence: Evidence) -> Iterator[Finding]:
     if asked.place is None or not asked.place.expected:
         return
     pairs = list(zip(asked.calls, asked.place.expected, strict=False))
     for result in exchange.link.results:
         expected = next((value for call, value in pairs if call is result.call), UNSET)
-        if expected is UNSET or _gives(expected, result):
+        if expected is UNSET or gives(expected, result):
             continue
         sure = result.via in ("message", "unpaired")
-        owner = next(
-            (c for c, value in pairs if value is not UNSET and _gives(value, result)), None
-        )
+        owner = next((c for c, value in pairs if value is not UNSET and gives(value, result)), None)
         if owner is not None:
             message = f"{show(result.call)} was answered with the result of {show(owner)}."
             yield SWAPPED_RESULT.found(message, exchange, sure=sure)
-        else:
+        elif not _never_ran(result, evidence):
             wanted, got = values.clip(values.dumps(expected), 200), values.clip(result.text, 200)
             message = f"{show(result.call)} has another result than the scenario's `returns`."
             yield WRONG_RESULT.found(f"{message}\n- {wanted}\n+ {got}", exchange, sure=sure)
