@@ -11,7 +11,7 @@ from fnmatch import fnmatchcase
 from pathlib import Path, PureWindowsPath
 from typing import Any
 
-from tooldrill.mockserver.dialects import RULES, provider_named
+from tooldrill.mockserver.dialects import RULES, known, provider_named
 from tooldrill.mockserver.support.errors import FileError, UsageError, nearest
 
 from .judge.findings import FAMILIES, Finding
@@ -35,6 +35,9 @@ class Settings:
         int | str, ...
     ] = ()  # exit codes and exception classes that are on purpose
     provider: str = ""  # the OpenAI-compatible server that the app is written for
+    intercept: tuple[str, ...] = ()  # hosts that we answer for, as the app's HTTPS proxy
+    base_url_variables: tuple[str, ...] = ()  # further variables that get our URL
+    leave_providers: tuple[str, ...] = ()  # whose keys and URLs stay as they are
 
     def adding(self, **lists: Any) -> Settings:
         """These settings, with more entries in some of their lists."""
@@ -192,6 +195,30 @@ def _ending(value: Any) -> int | str:
     raise ValueError(f"expected an exit code or an exception class, got {value!r}")
 
 
+def _hosts(value: Any) -> tuple[str, ...]:
+    hosts = tuple(host.lower().removesuffix(".") for host in _strings(value))
+    for host in hosts:
+        if not re.fullmatch(r"[\w-]{1,63}(\.[\w-]{1,63})*", host, re.ASCII):
+            raise ValueError(f"expected a host's name alone, as in api.example.com, got {host!r}")
+    return hosts
+
+
+def _variables(value: Any) -> tuple[str, ...]:
+    names = _strings(value)
+    for name in names:
+        if not re.fullmatch(r"[^=\s\0]+", name):
+            raise ValueError(f"expected a variable's name alone, as in LLM_URL, got {name!r}")
+    return names
+
+
+def _providers(value: Any) -> tuple[str, ...]:
+    names = tuple(name.lower() for name in _strings(value))
+    for name in names:
+        if name not in known.providers():
+            raise ValueError(f"there is no provider {name!r}. {nearest(name, known.providers())}")
+    return names
+
+
 def _flag(value: Any) -> bool:
     if not isinstance(value, bool):
         raise ValueError(f"expected true or false, got {value!r}")
@@ -220,4 +247,7 @@ _KEYS: dict[str, Callable[[Any], Any]] = {
     "rules_off": _rules,
     "gives_up_with": _endings,
     "provider": provider_named,
+    "intercept": _hosts,
+    "base_url_variables": _variables,
+    "leave_providers": _providers,
 }

@@ -41,6 +41,10 @@ class Late(Fact):
     """It answers a call from an earlier drill."""
 
 
+class Forgotten(Fact):
+    """It goes on with a conversation that a standing server had no more room for."""
+
+
 class MaybeLate(Fact):
     """It seems to come from work that an earlier drill left running."""
 
@@ -126,7 +130,11 @@ class Upstream(Fact):
 
 
 class WrongUrl(Fact):
-    """A client tried to reach the base URL from before the drill."""
+    """A client tried to reach a real API, or another base URL than ours."""
+
+
+class Detour(Fact):
+    """A way by which the app's requests may have gone elsewhere. It matters only if none came."""
 
 
 class CannotWatch(Fact):

@@ -8,6 +8,11 @@ from pathlib import Path
 
 from tooldrill.harness import settings
 
+_REPEATED = (
+    "allow rule_off ignore gives_up_with timeout max_requests "
+    "intercept base_url_variable leave_provider"
+).split()
+
 
 def settings_of(options: Namespace) -> settings.Settings:
     found = settings.load(Path.cwd()).adding(
@@ -16,6 +21,9 @@ def settings_of(options: Namespace) -> settings.Settings:
         redact=options.redact,
         ignore=options.ignore,
         gives_up_with=options.gives_up_with,
+        intercept=options.intercept,
+        base_url_variables=options.base_url_variable,
+        leave_providers=options.leave_provider,
     )
     return replace(
         found.with_provider(options.provider),
@@ -29,7 +37,7 @@ def judging_flags(options: Namespace) -> list[str]:
     """Those that a command must keep in order to repeat a run."""
     flags = ["--warnings-fail"] if options.warnings_fail else []
     flags += [f"--provider={options.provider}"] if options.provider else []
-    for name in ("allow", "rule_off", "ignore", "gives_up_with", "timeout", "max_requests"):
+    for name in _REPEATED:
         value = getattr(options, name)
         for each in value if isinstance(value, list) else filter(None, [value]):
             flags.append(f"--{name.replace('_', '-')}={each}")

@@ -40,6 +40,12 @@ def _judging(parser: argparse.ArgumentParser) -> None:
     _many(parser, "--gives-up-with", "CODE", "an exit code or exception class that is on purpose")
 
 
+def _pointing(parser: argparse.ArgumentParser) -> None:
+    _many(parser, "--intercept", "HOST", "answer for a fixed https://HOST, as the app's proxy")
+    _many(parser, "--base-url-variable", "NAME", "a further variable that gets our URL")
+    _many(parser, "--leave-provider", "NAME", "keep this provider's real key and URL")
+
+
 def _auditing(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
     _many(parser, "--tool", "NAME", "a tool that may really be called")
@@ -54,6 +60,7 @@ def _build() -> argparse.ArgumentParser:
         description="A strict mock OpenAI server that finds the bugs in function-calling loops.",
         epilog="To begin: tooldrill audit -- python app.py",
     )
+    top.set_defaults(intercept=[], base_url_variable=[], leave_provider=[])
     top.add_argument("--version", action="store_true", help="print the version")
     commands = top.add_subparsers(dest="name", metavar="COMMAND")
 
@@ -82,14 +89,17 @@ def _build() -> argparse.ArgumentParser:
     record.add_argument("cassette", metavar="CASSETTE")
     record.add_argument("--upstream", metavar="URL", help="by default OPENAI_BASE_URL, or OpenAI")
     record.add_argument("--prompt", metavar="TEXT", help="for {prompt} and TOOLDRILL_PROMPT")
-    serve = command("serve", "serve:serve", "serve scenarios or cassettes", "FILE...")
+    serve = command("serve", "serve:serve", "serve scenarios or cassettes", "[FILE...]")
     serve.add_argument("--port", type=int, default=8787, help="0 takes a free one (8787)")
     serve.add_argument("--host", default="127.0.0.1", help="(127.0.0.1)")
+    _many(serve, "--allow-host", "NAME", "a further name by which tests reach the control API")
     lint = command("lint", "run:lint", "validate scenarios, and judge cassettes", "FILE...")
-    for parser in (run, serve, lint):
-        parser.add_argument("files", metavar="FILE", nargs="+", help="a file, or a folder of them")
+    for parser, many in ((run, "+"), (serve, "*"), (lint, "+")):
+        parser.add_argument("files", metavar="FILE", nargs=many, help="a file, or a folder of them")
     for parser in (audit, run, fuzz, record, serve, lint):
         _judging(parser)
+    for parser in (audit, run, fuzz, record):
+        _pointing(parser)
     convert = command("convert", "show:convert", "print a cassette as a scenario", "CASSETTE")
     convert.add_argument("cassette", metavar="CASSETTE")
     convert.add_argument("--conversation", metavar="N", type=_positive(int), help="which (1)")

@@ -14,6 +14,8 @@ from tooldrill.harness.targets import command
 from tooldrill.mockserver.http.server import Server
 from tooldrill.mockserver.scenario import Scenario, fill, references
 
+from . import inputs
+
 _Job = TypeVar("_Job")
 _Done = TypeVar("_Done")
 
@@ -21,7 +23,8 @@ _Done = TypeVar("_Done")
 class Runner:
     def __init__(self, options: Namespace, *, attached: bool = False) -> None:
         self._options = options
-        self.target = command.Command(options.command, Server(), attached)
+        settings = inputs.settings_of(options)
+        self.target = command.Command(options.command, Server(), settings, attached)
 
     def each(self, work: Callable[[_Job], _Done], jobs: Iterable[_Job]) -> Iterator[_Done]:
         """The results, in order, with `--jobs` of them under way at once."""

@@ -8,6 +8,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
 
 from tooldrill.mockserver.dialects import DIALECTS, RULES
+from tooldrill.mockserver.facts import Detour
 from tooldrill.mockserver.transcript import Exchange
 
 from . import endings, spied
@@ -61,7 +62,16 @@ def judge(evidence: Evidence) -> list[Finding]:
             findings += (replace(f, severity="warning") if old else f for f in function(evidence))
         except Exception:  # so that the run is still in every report, and fails there
             findings.append(protocol.INTERNAL.found(traceback.format_exc()))
-    return merge(findings)
+    return merge(_with_detours(finding, evidence) for finding in findings)
+
+
+def _with_detours(finding: Finding, evidence: Evidence) -> Finding:
+    """Where no request came, say what the target knows of where they may have gone."""
+    causes = [fact.message for fact, _ in evidence.facts if isinstance(fact, Detour)]
+    if finding.check != chain.NO_REQUEST.id or not causes:
+        return finding
+    first, newline, rest = finding.message.partition("\n")
+    return replace(finding, message=f"{first.rstrip('.')}. {' '.join(causes)}{newline}{rest}")
 
 
 def merge(findings: Iterable[Finding]) -> list[Finding]:

@@ -18,11 +18,13 @@ from typing import IO, Any, TextIO
 import psutil
 
 from tooldrill.harness.judge.evidence import Observation, Outcome
+from tooldrill.harness.settings import Settings
 from tooldrill.mockserver.http.server import Server
 from tooldrill.mockserver.support.errors import UsageError
 
 from . import environment, exits, shell
 from .base import Launch, Running
+from .pointing import Pointing
 
 _OUTPUT_BYTES = 64 * 1024
 _ERROR_BYTES = 16 * 1024 * 1024  # Node.js prints all that an error holds after its frames
@@ -38,6 +40,7 @@ class Command:
 
     arguments: Sequence[str]
     server: Server
+    settings: Settings
     attached: bool = False  # it has our standard input, and we show what it writes
 
     def start(self, launch: Launch) -> Running:
@@ -50,8 +53,16 @@ class _Process:
         self._out, self._err = bytearray(), bytearray()
         with ExitStack() as stack:
             base_url = stack.enter_context(command.server.port_for(launch.session))
+            self._pointing = Pointing(
+                command.server,
+                base_url,
+                command.arguments,
+                command.settings,
+                recording=launch.recording,
+            )
+            stack.callback(self._pointing.close)
             mark = os.urandom(8).hex()
-            self._child = child = self._spawn(base_url, mark)
+            self._child = child = self._spawn(self._pointing.variables, mark)
             stack.callback(_end, child, mark)
             shown = command.attached
             self._readers = [
@@ -62,12 +73,9 @@ class _Process:
                 _start(_feed, child.stdin, launch.stdin)
             self._cleanup = stack.pop_all()
 
-    def _spawn(self, base_url: str, mark: str) -> subprocess.Popen[bytes]:
+    def _spawn(self, variables: environment.Changes, mark: str) -> subprocess.Popen[bytes]:
         launch = self._launch
         arguments = shell.with_prompt(self._command.arguments, launch.prompt)
-        variables = environment.variables(
-            base_url, environment.dummy_key(), recording=launch.recording
-        )
         env = environment.whole({**variables, shell.VARIABLE: launch.prompt, _MARK: mark})
         if self._command.attached:
             env["PYTHONUNBUFFERED"] = "1"  # a person may be waiting for what it prints
@@ -91,8 +99,10 @@ class _Process:
         stdout, stderr = (data.decode("utf-8", "replace") for data in (self._out, self._err))
         if ended is None:
             script = _script_in(self._command.arguments)
-            return Observation(exits.of_exit(self._child.returncode, stdout, stderr, script))
-        return Observation(replace(ended, trace=exits.tail_of(stderr), output=stdout))
+            outcome = exits.of_exit(self._child.returncode, stdout, stderr, script)
+        else:
+            outcome = replace(ended, trace=exits.tail_of(stderr), output=stdout)
+        return Observation(outcome, facts=self._pointing.facts())
 
     def _wait(self) -> Outcome | None:
         """None when the app ended by itself."""

@@ -9,10 +9,11 @@ import re
 import socket
 import threading
 from asyncio.tasks import sleep
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Coroutine, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from functools import partial
+from typing import Any, TypeVar
 
 import uvicorn
 from starlette.types import ASGIApp
@@ -29,6 +30,7 @@ THREAD = "tooldrill-server"
 _H2C = re.compile(rb"\r\nupgrade: h2c(?=\r\n)", re.IGNORECASE)
 _HEAD_BYTES = 8192
 _BACKLOG = 2048
+_T = TypeVar("_T")
 
 
 class _Protocol(HttpToolsProtocol):
@@ -98,13 +100,18 @@ class Server:
         port, url = listener.getsockname()[1], _base_url(self._host, listener)
         self.sessions.by_port[port] = session
         protocol = partial(_Protocol, self._uvicorn.config, self._uvicorn.server_state, {})
-        opening = self._loop.create_server(protocol, sock=listener, backlog=_BACKLOG)
-        accepting = asyncio.run_coroutine_threadsafe(opening, self._loop).result()
+        accepting = self.wait_for(
+            self._loop.create_server(protocol, sock=listener, backlog=_BACKLOG)
+        )
         try:
             yield url
         finally:
             del self.sessions.by_port[port]
             self._loop.call_soon_threadsafe(accepting.close)
+
+    def wait_for(self, work: Coroutine[Any, Any, _T]) -> _T:
+        """Do some work on the server's thread."""
+        return asyncio.run_coroutine_threadsafe(work, self._loop).result()
 
     def close(self) -> None:
         self._uvicorn.should_exit = self._uvicorn.force_exit = True

@@ -40,10 +40,19 @@ LATE = Check(
 WRONG_URL = Check(
     "protocol.wrong_base_url",
     "error",
-    "A client that was built before the drill tried to reach the earlier base URL.",
-    "Build the client inside the test, or add `tooldrill_env = session` to pytest's "
-    "configuration, so that clients built at import get tooldrill's URL.",
+    "A client tried to reach a real API, or another base URL than tooldrill's.",
+    "Let the client read its URL from the environment while the drill is on. One that is built at "
+    "import needs `tooldrill_env = session` in pytest's configuration, and a fixed URL needs "
+    "`intercept`.",
     "setup",
+)
+FORGOTTEN = Check(
+    "protocol.server_limit",
+    "error",
+    "`serve` had dropped a conversation to stay inside its limits, and refused its next request.",
+    "This is no fault of the app's. Keep fewer conversations under way at once, or spread them "
+    "over several servers.",
+    "tooldrill",
 )
 INTERNAL = Check(
     "protocol.internal_error",
@@ -60,6 +69,7 @@ _BY_FACT: dict[type[Fact], Check] = {
     facts.Late: LATE,
     facts.MaybeLate: LATE,
     facts.WrongUrl: WRONG_URL,
+    facts.Forgotten: FORGOTTEN,
     facts.Internal: INTERNAL,
 }
 

@@ -9,11 +9,13 @@ from contextlib import ExitStack
 from dataclasses import replace
 from functools import cache
 from types import FrameType
+from typing import TYPE_CHECKING
 
 from tooldrill.harness.judge.evidence import Observation, Outcome
+from tooldrill.harness.settings import Settings
 from tooldrill.harness.spy.hooks import Spy, Watch
 from tooldrill.harness.spy.lookup import CannotWatch
-from tooldrill.harness.targets import environment, exits
+from tooldrill.harness.targets import environment, exits, pointing
 from tooldrill.harness.targets.base import Launch, Running
 from tooldrill.mockserver import facts
 from tooldrill.mockserver.facts import Fact
@@ -27,6 +29,9 @@ from . import event_loops, expected, guard
 from .leftovers import Leftovers
 from .watchdog import Watchdog
 
+if TYPE_CHECKING:
+    from tooldrill.harness.targets.intercept import Interception
+
 
 @cache
 def _server_of(process: int) -> Server:
@@ -36,6 +41,25 @@ def _server_of(process: int) -> Server:
 def shared_server() -> Server:
     """One for the process, so that the URL never changes."""
     return _server_of(os.getpid())
+
+
+def variables(key: str, settings: Settings, *, recording: bool = False) -> environment.Changes:
+    """Those that point this process at its server."""
+    found = environment.variables(shared_server().base_url, key, settings, recording=recording)
+    if settings.intercept:
+        from tooldrill.harness.targets.intercept import users_proxies
+
+        proxies = frozenset(users_proxies().items())
+        found.update(_interception(shared_server(), settings.intercept, proxies).variables())
+    return found
+
+
+@cache
+def _interception(server: Server, hosts: tuple[str, ...], proxies: object) -> Interception:
+    """One for as long as its arguments stay, since a client keeps the proxy that it first saw."""
+    from tooldrill.harness.targets.intercept import Interception
+
+    return Interception(hosts, server, server.base_url, guard.barred_at_proxy, guard.note_visit)
 
 
 def _outcome_of(error: BaseException) -> Outcome:
@@ -56,14 +80,15 @@ def _is_a_test(frame: FrameType) -> bool:
 class InProcess:
     """Holds the process from `open` to `close`, for any number of runs, one after another."""
 
-    def __init__(self, name: str) -> None:
+    def __init__(self, name: str, settings: Settings | None = None) -> None:
+        self.settings = settings or Settings()
         self.key = environment.dummy_key()
         self.spy = Spy(lambda: self._launch.session.count if self._launch else 0)
         self.watched: list[Watch] = []  # must be among the tools that the app offers
         self.caught = False  # whether the test expected an exception, and got it
         self._endings: dict[int, Outcome] = {}  # that did not end the test, by the requests so far
         self._name = name
-        self._stack = ExitStack()
+        self._stack, self._playing = ExitStack(), ExitStack()  # for all runs, and for this one
         self._launch: Launch | None = None
         self._watchdog: Watchdog | None = None
         self._error: BaseException | None = None
@@ -72,14 +97,15 @@ class InProcess:
 
     def variables(self) -> environment.Changes:
         recording = bool(self._launch and self._launch.recording)
-        return environment.variables(shared_server().base_url, self.key, recording=recording)
+        return variables(self.key, self.settings, recording=recording)
 
     def open(self) -> None:
         sessions, stack = shared_server().sessions, self._stack
         stack.callback(setattr, sessions, "default", sessions.default)
         sessions.default, self._thread = None, threading.get_ident()
-        stack.enter_context(guard.forbid(environment.earlier_urls(), self._strayed))
+        self._guard = guard.Guard(self.settings, shared_server().base_url, self._strayed)
         stack.enter_context(environment.applied(self.variables()))
+        stack.enter_context(self._guard.watching())
         self._leftovers = Leftovers(self._name, self.key)
         stack.callback(self._leftovers.close)
         stack.callback(self.spy.restore)
@@ -87,12 +113,14 @@ class InProcess:
 
     def close(self) -> None:
         self.disarm()
+        self._playing.close()
         self._stack.close()
 
     def start(self, launch: Launch) -> Running:
         self._launch = launch
+        self._guard.recording = launch.recording
         if launch.recording:
-            self._stack.enter_context(environment.applied(self.variables()))
+            self._playing.enter_context(environment.applied(self.variables()))
         launch.session.on_request = self._see
         launch.session.on_tools = self.spy.offer
         shared_server().sessions.default = launch.session
@@ -131,7 +159,10 @@ class InProcess:
         assert self._launch is not None
         self.disarm()
         session = self._launch.session
-        found = [*self._facts, *self._leftovers.settle()]
+        visits, self._guard.visits = self._guard.visits, []
+        detours = pointing.explanations(self.settings, visits, (), recording=self._launch.recording)
+        found = [*self._facts, *self._leftovers.settle(), *((fact, None) for fact in detours)]
+        self._playing.close()
         offered = {name for e in session.exchanges if e.request for name in e.request.tools}
         for name in sorted({watch.name for watch in self.watched} - offered) if offered else ():
             found.append((facts.NotATool(f"{name} is watched, but no tool has that name."), None))
@@ -160,5 +191,5 @@ class InProcess:
             return facts.CannotWatch(f"{error}.")
         return None
 
-    def _strayed(self, message: str) -> None:
-        self._facts.append((facts.WrongUrl(message), None))
+    def _strayed(self, fact: Fact) -> None:
+        self._facts.append((fact, None))
