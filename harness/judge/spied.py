@@ -27,6 +27,7 @@ _SAY_WHO_CHECKS = (
     "If the tool checks its own arguments, say `runs: 1` on the call in a scenario. `runs: 0` "
     "makes this an error."
 )
+_STRICT = "Strict mode rules such a call out. `runs: 0` on the call makes this an error."
 
 
 def judge(evidence: Evidence) -> Iterator[Finding]:
@@ -203,7 +204,8 @@ def _bad_call(case: Case, runs: list[ToolRun]) -> Iterator[Finding]:
     cause = "The stream broke off in" if not call.flaw else "The model sent"
     message = f"{cause} {show(call)}, and the app ran {run.tool}({given})."
     sure = possible and run.error is None
-    yield RAN_ON_BAD_INPUT.found(message, case.asked, sure=sure, settle=_SAY_WHO_CHECKS)
+    settle = _SAY_WHO_CHECKS if possible else _STRICT
+    yield RAN_ON_BAD_INPUT.found(message, case.asked, sure=sure, settle=settle)
 
 
 def _got_bad_input(case: Case, run: ToolRun, schema: dict[str, Any]) -> bool:

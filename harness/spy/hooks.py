@@ -219,13 +219,15 @@ class _Hook:
         """None for the run of another tool object, which only shares this method."""
         caller = values[0] if values else None
         owners = [(watch, lookup.owner_of(watch.target, self._function)) for watch in self.watches]
-        same = [watch for watch, owner in owners if owner is caller]
-        alike = [
-            watch
-            for watch, owner in owners
-            if owner is None or lookup.own_name(owner) == lookup.own_name(caller)
-        ]
-        return next(reversed(same or alike), None)
+        owners.reverse()  # the latest wins
+        for watch, owner in owners:
+            if owner is caller:
+                return watch
+        # The app may have made an instance of its own.
+        for watch, owner in owners:
+            if lookup.own_name(owner) != watch.given or lookup.own_name(caller) == watch.given:
+                return watch
+        return None
 
     def _stub_for(self, watch: Watch) -> Stub:
         stubs = self._spy.stubs

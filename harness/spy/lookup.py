@@ -84,7 +84,9 @@ def name_of(target: Any) -> str:
 def owner_of(target: Any, function: FunctionType) -> Any:
     """The object whose method the function is, if it is one."""
     method = target if isinstance(target, MethodType) else getattr(target, function.__name__, None)
-    return method.__self__ if isinstance(method, MethodType) else None
+    if isinstance(method, MethodType) and _unwrapped(method) is function:
+        return method.__self__
+    return None
 
 
 def offered_names(

@@ -22,14 +22,14 @@ _SIGNS = "-_.@!#%+=:/ "
 # Something of each common script and category, for classes such as \p{Greek} and [^\x00-\x7f].
 _OTHERS = "éÉßαΩжЖאبकกあア漢한٣ǅʰ\u0301Ⅳ½(),«»$^©€🌧\t\n"
 _CATEGORIES = {"DIGIT": "[0-9]", "WORD": "[0-9A-Za-z_]", "SPACE": r"\s"}
-_PROPERTY = r"\\[pP](?:\{[^}]*\}|[A-Z])|\[:\^?[a-z]+:\]"
+_PROPERTY = r"\\[pP](?:\{[^}]*\}|[A-Z])"
 _TOKEN = re.compile(rf"{_PROPERTY}|\\[ux]\{{\w+\}}|\\k<\w+>|\\.|\(\?<(?![=!])|.", re.DOTALL)
 
 
 def in_python(pattern: str) -> str:
     """JavaScript's and Rust's spellings in Python's. A Unicode class keeps only some members."""
     parts, in_class = [], False
-    for token in _TOKEN.findall(pattern.replace("[^]", r"[\s\S]")):
+    for token in _TOKEN.findall(validation.respelt(pattern).replace("[^]", r"[\s\S]")):
         if re.fullmatch(_PROPERTY, token):
             members = re.escape(_members(token))
             token = members if in_class else f"[{members}]"
@@ -128,7 +128,8 @@ class _Writer:
             return ""
         allowed = set(_allowed(body[0][0].name, body[0][1]))
         hosts = ["example.invalid/", "example.invalid", "example"]
-        fillers = hosts if self._text.endswith(("://", "@")) else self._fillers
+        words = [f for f in self._fillers if not (self._text and "://" in f)]
+        fillers = hosts if self._text.endswith(("://", "@")) else words
         fillers = ["invalid"] if self._text.endswith("example.") else fillers
         return next((f for f in fillers if len(f) <= most and set(f) <= allowed), "")
 

@@ -259,6 +259,8 @@ class _Sampler:
                 fits = shortest <= len(found) <= schema.get("maxLength", math.inf)
                 if found and fits and _matches(found, wanted):
                     return found
+            if not shortest and _matches("", wanted):
+                return ""
             raise CannotSample(f"nothing was found that matches the pattern {wanted[0]!r}")
         longest = schema.get("maxLength", len(text))
         if len(text) > longest and not self._text:

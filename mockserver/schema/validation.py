@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import json
+import re
 from functools import lru_cache
 from typing import TYPE_CHECKING, Any
 from urllib.parse import quote
@@ -13,6 +14,22 @@ if TYPE_CHECKING:
     from jsonschema_rs import Validator
 
 _OLDER_DRAFTS = "http://json-schema.org/draft-07/schema#", "http://json-schema.org/draft-04/schema#"
+
+# What the patterns of Rust, Python and lenient JavaScript have, and the validator's lack.
+_SPELLINGS = {
+    "[:alnum:]": "0-9A-Za-z",
+    "[:alpha:]": "A-Za-z",
+    "[:digit:]": "0-9",
+    "[:lower:]": "a-z",
+    "[:space:]": r"\s",
+    "[:upper:]": "A-Z",
+    "[:xdigit:]": "0-9A-Fa-f",
+    r"\Z": "$",
+    r"\w-": r"\w\-",
+    r"\d-": r"\d\-",
+    r"\s-": r"\s\-",
+}
+_PIECE = re.compile(r"\[:\w+:\]|\\[wds]-|\\.")
 
 
 @lru_cache(maxsize=256)
@@ -38,9 +55,15 @@ def _as_meant(part: dict[str, Any]) -> dict[str, Any]:
     """Mends what schema generators write, and a strict validator would hold against the value."""
     if isinstance(ref := part.get("$ref"), str) and ref.startswith("#"):
         part["$ref"] = "#" + quote(ref[1:], safe="/$%~", errors="replace")
-    if isinstance(part.get("pattern"), str) and part.get("format") in ("time", "date-time"):
-        del part["format"]  # zod has a pattern for a local time, which the format forbids
+    if isinstance(part.get("pattern"), str):
+        part["pattern"] = respelt(part["pattern"])
+        if part.get("format") in ("time", "date-time"):
+            del part["format"]  # zod has a pattern for a local time, which the format forbids
     return part
+
+
+def respelt(pattern: str) -> str:
+    return _PIECE.sub(lambda piece: _SPELLINGS.get(piece[0], piece[0]), pattern)
 
 
 def usable(schema: dict[str, Any]) -> bool:

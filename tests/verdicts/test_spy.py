@@ -228,3 +228,39 @@ def test_a_lost_result_is_found_beside_such_an_object():
         drill.watch(lookup)
         App().ask()
     assert [finding.check for finding in drill.runs[0].findings] == ["dispatch.result_not_sent"]
+
+
+def test_watch_gives_each_run(drill):
+    given = [{"city": "Paris"}, {"city": "Rome", "unit": "c"}]  # "c" is also the default
+    drill.play(*({**CALL, "args": args} for args in given), {"call": "note"}, {"say": "Done"})
+    watched, stubbed = drill.watch(tools.lookup), drill.stub(tools.note, raises=OSError("full"))
+    Loop().ask()
+    assert [call.arguments for call in watched.calls] == given
+    assert [call.result["city"] for call in watched.calls] == ["Paris", "Rome"]
+    assert [(call.name, str(call.error)) for call in stubbed.calls] == [("note", "full")]
+
+
+def test_a_stub_gets_past_a_cache_and_does_not_stay_in_it():
+    tool, call = decorated()
+    call(city="Paris")
+    with tooldrill.Drill() as drill:
+        drill.play(CALL, ECHO)
+        drill.stub(tool, returns="stubbed")
+        assert using(call)().ask() == "stubbed"
+    assert call(city="Paris") == "real"
+
+
+def test_a_function_may_have_the_name_of_its_holders_method(drill):
+    def run(city):
+        return "real"
+
+    class Holder:
+        name = "lookup"
+
+        def run(self, **arguments):
+            return self.func(**arguments)
+
+    Holder.func = staticmethod(run)
+    drill.play({**CALL, "runs": 1}, ECHO)
+    drill.watch(Holder())
+    assert using(Holder().run)().ask() == "real"
