@@ -25,7 +25,7 @@ _HTTP_CLIENT = re.compile(
     r"|undici|axios|node-fetch|got|ky"
 )
 _ABOUT_MODELS = re.compile(
-    r"tool.?(call|use|name)|openai|anthropic|\bllms?\b|(language|chat).?model|(?<!user.)agent",
+    r"tool.?(call|use|name)|openai|anthropic|\bllms?\b|(language|chat).?model|(?<![a-z])(?<!user.)agent",
     re.IGNORECASE,
 )
 _TAKES_TEXT = re.compile(r"pars|load|decod|validat|deserializ|execut|query", re.IGNORECASE)

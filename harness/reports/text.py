@@ -21,7 +21,7 @@ ENDINGS = {
     "crashed": "The app crashed",
     "gave_up": "The app gave up",
     "input_ended": "The app ran out of input",
-    "hung": "The app hung",
+    "hung": "The app's time was up",
     "stopped": "tooldrill stopped the app",
 }
 _LABELS = {"passed": "PASS", "failed": "FAIL", "warned": "WARN", "skipped": "SKIP"}

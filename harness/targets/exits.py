@@ -7,6 +7,7 @@ import re
 import signal
 import sys
 from dataclasses import replace
+from functools import lru_cache
 
 from tooldrill.harness.judge import heuristics
 from tooldrill.harness.judge.evidence import Doubt, Outcome
@@ -128,7 +129,7 @@ def _origin(error: Raised) -> _Origin:
     if library is None or heuristics.is_http_client(file):
         return _ON_PURPOSE
     frames = [frame for frame in error.frames if heuristics.library_of(frame.file) == library]
-    if library and any(map(_is_about_models, {frame.file for frame in frames})):
+    if library and any(map(_is_about_models, frames)):
         return _ON_PURPOSE
     if not library or any(heuristics.takes_text(frame.function) for frame in frames):
         return _CRASH
@@ -136,7 +137,13 @@ def _origin(error: Raised) -> _Origin:
     return _origin(error.cause) if error.cause else (True, "library")
 
 
-def _is_about_models(file: str) -> bool:
+def _is_about_models(frame: Frame) -> bool:
+    shown = f"{os.path.basename(frame.file)} {frame.function} {frame.code}"
+    return heuristics.is_about_models(shown) or _file_is_about_models(frame.file)
+
+
+@lru_cache(maxsize=256)
+def _file_is_about_models(file: str) -> bool:
     return heuristics.is_about_models(raised.source_of(file))
 
 
@@ -147,7 +154,7 @@ def _own_frames(frames: list[Frame]) -> list[Frame]:
     if not own:
         names = [heuristics.library_of(frame.file) for frame in frames]
         installed = [f for f, name in zip(frames, names, strict=True) if name]
-        about_models = (f for f in installed if _is_about_models(f.file))
+        about_models = (f for f in installed if _is_about_models(f))
         first = next(about_models, installed[0] if installed else None)
         own = [f for f in installed if first and _same_library(f, first)]
     return own[-_FRAMES:] or frames[-1:]

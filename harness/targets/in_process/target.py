@@ -65,8 +65,10 @@ def _interception(server: Server, hosts: tuple[str, ...], proxies: object) -> In
 def _outcome_of(error: BaseException) -> Outcome:
     """A failed assertion is the test's own, unless it is an `assert` in the app's code."""
     outcome = exits.of_exception(error)
+    frames = [frame for frame, _ in traceback.walk_tb(error.__traceback__)]
+    if frames and frames[-1].f_globals.get("__name__") == "_pytest.outcomes":  # a subtest's skip
+        return Outcome("unknown")
     if isinstance(error, AssertionError):
-        frames = [frame for frame, _ in traceback.walk_tb(error.__traceback__)]
         in_test = len(frames) < 2 or _is_a_test(frames[-1])
         if in_test or outcome.kind != "crashed" or "\n  assert" not in outcome.trace:
             return Outcome("unknown")

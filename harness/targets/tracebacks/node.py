@@ -24,12 +24,11 @@ def read(text: str) -> list[Raised]:
     if "\n    at " not in text:
         return []
     thrown = list(_THROWN_AT.finditer(text))
-    if thrown and _FAREWELL.search(text, thrown[-1].end()):
-        errors = _errors(text[thrown[-1].end() :].splitlines(), thrown[-1])
-        return errors[:1]
+    if thrown:  # the farewell may be missing: Node.js exits before a pipe has taken a long dump
+        return _errors(text[thrown[-1].end() :].splitlines(), thrown[-1])[:1]
     errors = _errors(text.splitlines(), None)
     for error in errors:
-        error.logged = True
+        error.logged = not (error is errors[-1] and _FAREWELL.search(text))
     return errors
 
 
