@@ -65,10 +65,8 @@ def _interception(server: Server, hosts: tuple[str, ...], proxies: object) -> In
 def _outcome_of(error: BaseException) -> Outcome:
     """A failed assertion is the test's own, unless it is an `assert` in the app's code."""
     outcome = exits.of_exception(error)
-    frames = [frame for frame, _ in traceback.walk_tb(error.__traceback__)]
-    if frames and frames[-1].f_globals.get("__name__") == "_pytest.outcomes":  # a subtest's skip
-        return Outcome("unknown")
     if isinstance(error, AssertionError):
+        frames = [frame for frame, _ in traceback.walk_tb(error.__traceback__)]
         in_test = len(frames) < 2 or _is_a_test(frames[-1])
         if in_test or outcome.kind != "crashed" or "\n  assert" not in outcome.trace:
             return Outcome("unknown")
@@ -141,7 +139,8 @@ class InProcess:
         self.disarm()
 
     def test_caught(self, error: BaseException) -> None:
-        if self._launch and threading.get_ident() == self._thread:
+        by_pytest = hasattr(error, "pytrace")  # a subtest's skip() or fail() is not the app's end
+        if self._launch and threading.get_ident() == self._thread and not by_pytest:
             outcome, self.caught = _outcome_of(error), True
             if any(run.stubbed and run.error is error for run in self.spy.runs):
                 outcome = replace(outcome, doubt="expected")  # the test both made it and awaited it
