@@ -111,6 +111,38 @@ class FaultSkipped(Fact):
     reason: str
 
 
+class NotAsExpected(Fact):
+    """The request does not fit its step's `expect`."""
+
+
+class StepFailed(Fact):
+    """A step that is a function raised, or gave no step."""
+
+
+class Outwaited(Fact):
+    """A stall came to its end, and the app was still waiting."""
+
+
+class NoneExpected(Fact):
+    """The test said that no request may come."""
+
+
+class Unwanted(Fact):
+    """One came all the same."""
+
+
+class NeverPlayed(Fact):
+    """A whole scenario took no request."""
+
+
+class OtherNeverPlayed(Fact):
+    """A script in `others` took no request."""
+
+
+class StepsLeft(Fact):
+    """No conversation got to a script's last steps."""
+
+
 # From a cassette or an upstream
 
 

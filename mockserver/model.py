@@ -172,6 +172,7 @@ class Wire:
     abort: bool = False  # drop the connection after the last chunk
     before_end: Callable[[], None] | None = None  # called as the last chunk is about to go
     stall: float = 0  # seconds of silence after the last chunk, unless the app hangs up first
+    outwaited: Callable[[], None] | None = None  # called if it does not
 
     @property
     def frames(self) -> list[bytes]:

@@ -40,7 +40,7 @@ class Session:
         # Sees each request first, and may give a reason to refuse it.
         self.on_request: Callable[[Incoming, Exchange], Fact | None] | None = None
         self.on_tools: Callable[[Iterable[str]], None] | None = None  # gets each request's names
-        self._cap, self._linker = cap, Linker()
+        self._cap, self._linker = cap, Linker(source.may_continue)
         self._context = Context(Memory(partial=source.relays), off=rules_off)
         self._streams: dict[Exchange, tuple[int, list[bytes]]] = {}
 
@@ -68,7 +68,14 @@ class Session:
             with self.lock:
                 exchange.lost, exchange.place = True, answer.place_if_lost
                 self._linker.index(exchange)
+        if answer.wire.stall:
+            answer.wire.outwaited = partial(self._outwaited, exchange, answer.wire.stall)
         return answer.wire
+
+    def _outwaited(self, exchange: Exchange, seconds: float) -> None:
+        with self.lock:
+            message = f"The reply stalled, and the app was still waiting after {seconds:g} s."
+            exchange.facts.append(facts.Outwaited(message))
 
     def observe(self, incoming: Incoming, status: int, body: bytes) -> None:
         """Add an exchange that took place elsewhere."""

@@ -96,9 +96,14 @@ class Conversation:
 
     @property
     def finished(self) -> bool:
-        """Whether it has played its whole script."""
-        place = self.exchanges[-1].place
-        return place is not None and place.next is None
+        """Whether it has played its whole script, or its share of a sequence."""
+        last = self.exchanges[-1]
+        if last.place is None or last.place.next is None:
+            return last.place is not None
+        if not last.place.scenario.sequence or last.request is None or not last.delivered:
+            return False
+        # A forced call is a way to get structured output, and needs no result.
+        return not last.calls or (last.request.choice != "auto" and not last.spoiled)
 
     @property
     def rounds(self) -> int:

@@ -16,11 +16,15 @@ from tooldrill.mockserver.model import Flaw
 
 from . import heuristics, intent
 from .checks import arguments, chain, dispatch, recover, terminate
-from .evidence import Evidence, Outcome
+from .evidence import Evidence
 from .findings import Check, Finding
 from .last_turn import LastTurn, Situation
 
 _Test = Callable[[LastTurn], object]
+_STOPPED_FIRST = (
+    "See why it stopped there. A scenario's `routes` can give that endpoint another reply. If the "
+    "model must not be asked, say so with drill.expect_no_requests()."
+)
 _FAILED_FIRST = "The app failed before it could ask. Fix that, or the way in which it is started."
 _SLOW_START = (
     "If the app is slow to start, raise the timeout, with --timeout or in [tool.tooldrill]. "
@@ -141,6 +145,8 @@ ENDINGS: dict[Situation, list[_Row]] = {
         ),
     ],
     Situation.BAD_REPLY: [
+        # Its own time-out ended the wait, which is all that a stall asks.
+        _Row("any", lambda t: t.stalled and t.outcome.kind != "crashed"),
         _Row(
             "crashed", _always, recover.CRASHED_ON_REPLY, "The app {crashed} on {fault}: {summary}"
         ),
@@ -287,7 +293,13 @@ def _of_the_run(evidence: Evidence, *, explained: bool) -> Iterator[Finding]:
     asked = [e for e in evidence.exchanges if e.method == "POST" and not e.has(facts.Late)]
     last = asked[-1] if asked else None
     if last is None and (evidence.source == "script" or not evidence.exchanges):
-        yield _no_request(outcome)
+        if not any(isinstance(fact, facts.NoneExpected) for fact, _ in evidence.facts):
+            yield _no_request(evidence)
+        elif outcome.kind == "hung":
+            yield terminate.HUNG.found(f"The app hung: {outcome.summary}.")
+    elif outcome.kind == "hung" and (stalled := recover.still_stalled(evidence)):
+        message = f"The reply stalled, and the app was still waiting for it: {outcome.summary}."
+        yield replace(terminate.HUNG.found(message, stalled), hint=recover.NO_TIMEOUT.hint)
     elif outcome.kind == "hung":
         waits = last is not None and last.error is not None and last.error.status == 429
         settle = "Some clients sleep for a minute after a 429, so a longer timeout would tell."
@@ -306,7 +318,12 @@ def _of_the_run(evidence: Evidence, *, explained: bool) -> Iterator[Finding]:
             yield found if proved else replace(found, hint=f"{found.hint} {intent.settle(outcome)}")
 
 
-def _no_request(outcome: Outcome) -> Finding:
+def _no_request(evidence: Evidence) -> Finding:
+    outcome = evidence.outcome
+    if posted := [e for e in evidence.served if e.method == "POST"]:
+        how = f" It ended with {outcome.summary}" if outcome.summary else ""
+        message = f"The app asked for {posted[-1].path}, but never asked the model.{how}"
+        return replace(chain.NO_REQUEST.found(message, posted[-1]), hint=_STOPPED_FIRST)
     if outcome.kind == "hung":
         message = f"The app had sent no request when its time was up: {outcome.summary}."
         return replace(chain.NO_REQUEST.found(message), hint=_SLOW_START, blame="setup")

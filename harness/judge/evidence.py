@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Literal
 
 from tooldrill.harness.spy.hooks import ToolRun as ToolRun
@@ -66,9 +66,18 @@ class Evidence:
     tool_runs: Sequence[ToolRun] = ()
     generated: bool = False  # we wrote the script, so the app's own cap may end it early
     earlier: Sequence[tuple[int, Outcome]] = ()
+    served: Sequence[Exchange] = ()  # answered with no script, such as embeddings
 
     def __post_init__(self) -> None:
         self.conversations = without_wrong_guesses(self.conversations)
+
+    def without_served(self) -> Evidence:
+        """What a script's run asked of other endpoints says nothing about its loop."""
+        served = [e for e in self.exchanges if not (e.request or e.error or e.facts)]
+        if self.source != "script" or not served:
+            return self
+        others = [e for e in self.exchanges if e.request or e.error or e.facts]
+        return replace(self, exchanges=others, served=served)
 
     def outcome_of(self, conversation: Conversation) -> Outcome:
         """A test may run the app again after it has ended once."""

@@ -43,6 +43,7 @@ class LastTurn:
         self.bad_call = next((c for c in last.calls if c.flaw), None) if last.delivered else None
         self.cut_off = last.reply is not None and last.reply.finish == "length"
         self.unseen = last.lost or last.under_way  # the app left before it had the whole reply
+        self.stalled = last.fault is not None and last.fault.name == "stall"
         self.owed = bool(last.calls and self.step and self.step.user is None and not self.unseen)
 
     def first_with(self, kind: type[Fact]) -> Exchange | None:

@@ -11,7 +11,7 @@ from tooldrill.mockserver.dialects import DIALECTS, RULES
 from tooldrill.mockserver.facts import Detour
 from tooldrill.mockserver.transcript import Exchange
 
-from . import endings, spied
+from . import endings, scripts, spied
 from .checks import arguments, chain, dispatch, protocol, recover, replay, terminate
 from .evidence import Evidence, Outcome
 from .findings import FAMILIES, Check, Finding
@@ -19,7 +19,13 @@ from .findings import FAMILIES, Check, Finding
 _FAMILIES = (protocol, dispatch, chain, terminate, arguments, recover, replay)
 # On replay these see only requests that equal the recorded ones, so their flaws are old.
 _FROM_THE_WIRE = (protocol.broken_rules, dispatch.answered_calls, chain.kept_history)
-_JUDGES = (*_FROM_THE_WIRE, *(family.judge for family in _FAMILIES), spied.judge, endings.judge)
+_JUDGES = (
+    *_FROM_THE_WIRE,
+    *(family.judge for family in _FAMILIES),
+    spied.judge,
+    scripts.judge,
+    endings.judge,
+)
 
 
 @dataclass(slots=True)
@@ -56,12 +62,14 @@ def all_checks() -> dict[str, Check]:
 def judge(evidence: Evidence) -> list[Finding]:
     """All that is wrong with a run, errors first."""
     findings: list[Finding] = []
+    evidence = evidence.without_served()
     for function in _JUDGES:
         old = evidence.source == "replay" and function in _FROM_THE_WIRE
         try:
             findings += (replace(f, severity="warning") if old else f for f in function(evidence))
         except Exception:  # so that the run is still in every report, and fails there
             findings.append(protocol.INTERNAL.found(traceback.format_exc()))
+    findings = recover.only_elsewhere(findings, evidence)
     return merge(_with_detours(finding, evidence) for finding in findings)
 
 

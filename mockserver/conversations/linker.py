@@ -11,7 +11,7 @@ place to a stranger, it goes on in a branch that leaves the stranger out.
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Hashable, Iterable, Sequence
+from collections.abc import Callable, Hashable, Iterable, Sequence
 from dataclasses import replace
 from itertools import count, islice
 from typing import Literal, NamedTuple
@@ -40,7 +40,11 @@ class _Anchor(NamedTuple):
 
 
 class Linker:
-    def __init__(self) -> None:
+    def __init__(
+        self, may_continue: Callable[[Request, Conversation], bool] = lambda *_: True
+    ) -> None:
+        """`may_continue` rules out guesses that the source knows to be wrong."""
+        self._may_continue = may_continue
         self._numbers = count(1)
         self.keep_only([])
 
@@ -72,7 +76,9 @@ class Linker:
                 anchor.basis, anchor.heuristic, fingerprint, (), conversation, refutes=stranger
             )
             return _completed(link, request, anchor.exchange)
-        recent = list(islice(reversed(self._open), _CANDIDATES))
+        recent = [
+            c for c in islice(reversed(self._open), _CANDIDATES) if self._may_continue(request, c)
+        ]
         if guessed := heuristics.retry_of(recent, fingerprint):
             name = heuristics.retry_of.__name__
         elif guessed := heuristics.only_sequel(recent, request, fingerprint):

@@ -19,6 +19,8 @@ def is_side_request(request: Request, link: Link, place: Place) -> bool:
         return not request.tools or (answerable and step is None)
     if request.tools or not answerable:
         return False
+    if not step.calls and (scenario.sequence or scenario.when):
+        return False  # the scenario itself says that this request is the step's
     if step.calls:
         answers_a_call = link.follows is not None and bool(link.follows.calls)
         return (request.tools_known or request.choice == "none") and not answers_a_call

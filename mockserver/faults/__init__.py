@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from . import calls, fragments, odd_replies, syntax, wrong_values
+from . import calls, fragments, odd_replies, syntax, transport, wrong_values
 from .fault import CannotApply, Fault, strike
 from .syntax import flaw_of
 
@@ -10,6 +10,6 @@ __all__ = ["NEUTRAL", "CannotApply", "Fault", "flaw_of", "strike"]
 
 NEUTRAL = [
     fault
-    for module in (syntax, wrong_values, calls, odd_replies, fragments)
+    for module in (syntax, wrong_values, calls, odd_replies, fragments, transport)
     for fault in module.TABLE
 ]

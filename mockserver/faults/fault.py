@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
 from typing import Any, Literal
 
@@ -53,6 +53,19 @@ class Fault:
     disobeys: bool = False  # its calls come though the request allows none
     echo: str = ""  # a key that it adds to the reply, and that the app should send back
     says: str = ""  # the message of an error that it puts inside a stream
+    on_text: Callable[[Reply], Reply] | None = None  # what it does to a reply with no calls
+    headers: Mapping[str, str] | None = None  # sent with its error
+    elsewhere: bool = False  # only other providers do it, so an audit only warns of what follows
+
+    @property
+    def counts_attempts(self) -> bool:
+        """Whether it strikes `times` tries of a request, and spares the next."""
+        return self.effect in ("failure", "no_answer") or self.name == "keep_alive"
+
+    def holds_step(self, times: int | None) -> bool:
+        """Whether its step is played for ever."""
+        passes = self.counts_attempts and self.effect == "harmless"
+        return self.effect == "endless" or (times is None and not passes)
 
 
 def with_call(reply: Reply, index: int, call: Call) -> Reply:
@@ -67,6 +80,8 @@ def strike(fault: Fault, request: Request, reply: Reply, index: int) -> Reply:
     """The reply as the fault leaves it, before any change to its bytes."""
     if fault.group == "stream" and not request.stream:
         raise CannotApply("the request is not streamed")
+    if fault.on_text and not reply.calls:
+        return fault.on_text(reply)
     if len(reply.calls) < max(fault.needs_calls, fault.needs_calls and index + 1):
         raise CannotApply("it needs several calls in one reply")
     return fault.reply(request, reply, index) if fault.reply else reply

@@ -114,9 +114,23 @@ def _fault(
     )
 
 
+def _text_cut_off(reply: Reply) -> Reply:
+    text = reply.text or ""
+    return replace(reply, text=text[: len(text) // 2], finish="length")
+
+
 _dumps = values.dumps
 TABLE = [
-    _fault("cut_off", "The token limit cuts the arguments off.", halved, "length", default=True),
+    replace(
+        _fault(
+            "cut_off",
+            "The token limit cuts the arguments off, or else the text.",
+            halved,
+            "length",
+            default=True,
+        ),
+        on_text=_text_cut_off,
+    ),
     _fault(
         "cut_off_repairable",
         "The token limit cuts the last value short, so that a repair gives a wrong one.",

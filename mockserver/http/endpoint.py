@@ -53,9 +53,17 @@ class Endpoint:
             wire = await session.respond(incoming, partial(_pause, receive))
             if not session.keeps_alive:
                 wire.headers = {**wire.headers, "connection": "close"}
-            await _send(wire, receive, send)
+            # Headers would stop the clock of a client that times only the wait for them.
+            silent = wire.stall and not any(wire.frames)
+            if not silent:
+                await _send(wire, receive, send)
         finally:
             session.busy -= 1
+        # We are not busy during a stall: it is the app that must end it.
+        if wire.outwaited and not await _pause(receive, wire.stall):
+            wire.outwaited()
+            if silent:
+                await _send(wire, receive, send)
 
 
 async def _pause(receive: Receive, seconds: float) -> bool:

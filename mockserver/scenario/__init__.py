@@ -3,12 +3,14 @@
 from __future__ import annotations
 
 import os
+from typing import Any
 
 from tooldrill.mockserver.support import limits
 from tooldrill.mockserver.support.yamlfile import Document, read_bytes
 
 from .builder import build
 from .keys import json_schema
+from .matcher import Matcher
 from .references import BadReference, escape, fill
 from .script import UNSET, CallSpec, FaultSpec, Place, Scenario, Step
 from .writer import dump
@@ -18,6 +20,7 @@ __all__ = [
     "BadReference",
     "CallSpec",
     "FaultSpec",
+    "Matcher",
     "Place",
     "Scenario",
     "Step",
@@ -30,6 +33,7 @@ __all__ = [
 ]
 
 
-def load(path: str | os.PathLike[str]) -> Scenario:
+def load(path: str | os.PathLike[str], /, **keys: Any) -> Scenario:
+    """`keys` take the place of the file's own."""
     document = Document(os.fspath(path), read_bytes(os.fspath(path), limits.SCENARIO_BYTES))
-    return build(document.data, document.path, document)
+    return build(document.data, document.path, document, keys)

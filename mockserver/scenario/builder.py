@@ -2,118 +2,123 @@
 
 from __future__ import annotations
 
-import json
-from collections.abc import Collection
-from typing import Any, NoReturn
+import inspect
+from collections.abc import Callable, Mapping
+from dataclasses import replace
+from functools import wraps
+from typing import Any
 
-from tooldrill.mockserver.dialects import FAULTS, RULES
-from tooldrill.mockserver.support import limits, values
-from tooldrill.mockserver.support.errors import FileError, nearest
+from tooldrill.mockserver.dialects import RULES
+from tooldrill.mockserver.support import values
+from tooldrill.mockserver.support.errors import nearest
 from tooldrill.mockserver.support.yamlfile import Document, Where
 
 from . import keys, references
+from .fields import Fields
 from .script import UNSET, CallSpec, FaultSpec, Scenario, Step
 
-# What people write for a key when they know the API, or another tool, better than this format.
-_SYNONYMS = {
-    "arguments": "args",
-    "tool": "call",
-    "function": "call",
-    "tool_calls": "calls",
-    "content": "say",
-    "text": "say",
-    "result": "returns",
-}
 
+def build(
+    data: Any,
+    name: str = "scenario",
+    document: Document | None = None,
+    overrides: Mapping[str, Any] | None = None,
+) -> Scenario:
+    """Raises FileError with the place and the cause of the first mistake.
 
-def build(data: Any, name: str = "scenario", document: Document | None = None) -> Scenario:
-    """Raises FileError with the place and the cause of the first mistake."""
+    `overrides` take the place of the keys at the top, and add to `vars`.
+    """
     if document and document.doubt:
         raise document.doubt
-    return _Builder(name, document).scenario(data)
+    return _Builder(name, document).scenario(data, overrides or {})
 
 
-class _Builder:
+class _Builder(Fields):
     def __init__(self, name: str, document: Document | None) -> None:
-        self._name, self._document = name, document
+        super().__init__(name, document)
         self._results: set[str] = set()  # what a reference may name so far
+        self._any_result = False  # a function comes before, and may call anything
 
-    def _line(self, where: Where) -> int | None:
-        return self._document.line(where) if self._document else None
-
-    def _fail(self, where: Where, cause: str) -> NoReturn:
-        line = self._line(where)
-        steps = [part for part in where if isinstance(part, int)]
-        if steps and not line:
-            cause = f"step {steps[0] + 1}: {cause}"
-        raise FileError(self._name, cause, line)
-
-    def _mapping(self, value: Any, where: Where, known: keys.Keys, what: str) -> dict[str, Any]:
-        if not isinstance(value, dict) or not value:
-            got = values.clip(repr(value), 60) if value else "nothing"
-            advice = (
-                " Follow a key with a plain colon and a space." if isinstance(value, str) else ""
-            )
-            self._fail(where, f"expected {what}, got {got}.{advice}")
-        for key in value:
-            if key not in known:
-                advice = nearest(_SYNONYMS.get(key, str(key)), known)
-                if key in keys.STEP or key in keys.TOP:
-                    advice = "It belongs on another level: check the indentation."
-                self._fail([*where, key], f"unknown key {key!r}. {advice}")
-        return value
-
-    def _text(self, holder: dict[str, Any], key: str, where: Where) -> str | None:
-        if key not in holder or isinstance(value := holder[key], str):
-            return holder.get(key)
-        if not isinstance(value, int | float):
-            got = "nothing" if value is None else values.clip(repr(value), 60)
-            self._fail([*where, key], f"`{key}` must be text, got {got}. Put it in quotes.")
-        return (self._document and self._document.spelling([*where, key])) or str(value)
-
-    def _names(self, top: dict[str, Any], key: str, known: Collection[str] = ()) -> tuple[str, ...]:
-        given = top.get(key) or []
-        names = [given] if isinstance(given, str) else given
-        if not isinstance(names, list) or not all(isinstance(name, str) for name in names):
-            self._fail([key], f"`{key}` must be a list of names")
-        for name in names if known else ():
-            if name not in known:
-                self._fail([key], f"there is no rule {name!r}. {nearest(name, known)}")
-        return tuple(names)
-
-    def scenario(self, data: Any) -> Scenario:
+    def scenario(self, data: Any, overrides: Mapping[str, Any]) -> Scenario:
         where: Where = () if isinstance(data, list) else ("steps",)
         top = {"steps": data} if isinstance(data, list) else data
+        own_vars = values.as_dict(top).get("vars", {})
+        top = {**top, **overrides} if isinstance(top, dict) else top
         version = values.as_dict(top).get("version", keys.VERSION)
         if version not in (keys.VERSION, str(keys.VERSION)):
             cause = f"this release reads format version {keys.VERSION}, not {version!r}"
             self._fail(["version"], cause)
         top = self._mapping(top, (), keys.TOP, "a scenario, with `steps:` at the top")
-        if not isinstance(top.get("steps"), list) or not top["steps"]:
-            self._fail(where, "`steps` must be a list of steps, each starting with a dash")
+        for given in (own_vars, top.get("vars", {})):
+            if not isinstance(given, Mapping) or not all(isinstance(name, str) for name in given):
+                self._fail(["vars"], "`vars` must be a mapping from names to values")
+            self._vars |= {k: self._bound(v, ["vars", k], escaped=False) for k, v in given.items()}
         if top.get("dialect", "react") != "react":
             self._fail(["dialect"], "`dialect` can only be `react`: the others need no naming")
         limit = top.get("context_limit")
         if limit is not None and (type(limit) is not int or limit < 1):
             self._fail(["context_limit"], "`context_limit` must be a number of tokens, above 0")
+        return replace(
+            self._script(top, (), where),
+            prompt=self._plain_text(top, "prompt", ()),
+            stdin=self._plain_text(top, "stdin", ()),
+            dialect=top.get("dialect"),
+            allow=self._names(top, "allow"),
+            otherwise=self._plain_text(top, "otherwise", ()),
+            context_limit=limit,
+            rules_off=self._names(top, "rules_off", RULES),
+            routes=self._routes(top),
+            others=self._others(top.get("others", [])),
+        )
+
+    def _others(self, given: Any) -> tuple[Scenario, ...]:
+        if not isinstance(given, list | tuple):
+            self._fail(["others"], "`others` must be a list of scripts, each starting with a dash")
+        others = []
+        for index, raw in enumerate(given):
+            where: Where = ["others", index]
+            raw = self._mapping(raw, where, keys.SCRIPT, "a script with `when` and `steps`")
+            if "when" not in raw:
+                self._fail(
+                    where, "a script in `others` needs `when`, to say which requests it takes"
+                )
+            script = self._script(raw, where, [*where, "steps"])
+            others.append(replace(script, line=self._line(where)))
+        return tuple(others)
+
+    def _script(self, raw: dict[str, Any], where: Where, at: Where) -> Scenario:
+        """`at` is where its steps are."""
+        if not isinstance(raw.get("steps"), list) or not raw["steps"]:
+            self._fail(at, "`steps` must be a list of steps, each starting with a dash")
         steps: list[Step] = []
-        for index, raw in enumerate(top["steps"]):
+        for index, step in enumerate(raw["steps"]):
             if steps and steps[-1].repeat is None:
-                self._fail([*where, index], "this step comes after one that repeats forever")
-            steps += self._steps(raw, [*where, index])
+                self._fail([*at, index], "this step comes after one that repeats forever")
+            make = self._function if callable(step) else self._steps
+            steps += make(step, [*at, index])
         if steps[-1].user is not None:
-            self._fail([*where, len(top["steps"]) - 1], "a `user` turn needs an answer after it")
+            self._fail([*at, len(raw["steps"]) - 1], "a `user` turn needs an answer after it")
         return Scenario(
             tuple(steps),
             self._name,
-            self._text(top, "prompt", ()),
-            self._text(top, "stdin", ()),
-            top.get("dialect"),
-            self._names(top, "allow"),
-            self._text(top, "otherwise", ()),
-            limit,
-            self._names(top, "rules_off", RULES),
+            when=self._matcher(raw, "when", where),
+            sequence=self._flag(raw, "sequence", where),
+            optional=self._flag(raw, "optional", where),
         )
+
+    def _function(self, raw: Callable[[dict[str, Any]], Any], where: Where) -> list[Step]:
+        if inspect.iscoroutinefunction(raw):
+            self._fail(where, "a step that is a function cannot be async")
+        self._any_result = True
+
+        @wraps(raw)
+        def make(body: dict[str, Any]) -> Step:
+            step, *more = self._steps(raw(body), where)
+            if more or step.user is not None:
+                self._fail(where, "a function gives the model's turn, so it cannot give `user`")
+            return step
+
+        return [Step(function=make)]
 
     def _steps(self, raw: Any, where: Where) -> list[Step]:
         """A step, or two where the user's turn and the model's are written together."""
@@ -121,7 +126,7 @@ class _Builder:
         if "user" not in raw:
             return [self._step(raw, where)]
         line = self._line(where)
-        text = self._referring(self._text(raw, "user", where), [*where, "user"])
+        text = references.as_text(self._referring(self._text(raw, "user", where), [*where, "user"]))
         rest = {key: value for key, value in raw.items() if key != "user"}
         turns = [Step(user=text, line=line), *([self._step(rest, where)] if rest else [])]
         return turns if next(iter(raw)) == "user" else turns[::-1]
@@ -129,18 +134,33 @@ class _Builder:
     def _step(self, raw: dict[str, Any], where: Where) -> Step:
         say = raw.get("say")
         say = say if isinstance(say, dict | list) else self._text(raw, "say", where)
-        self._referring(say, [*where, "say"])
+        if say is not None:
+            say = self._referring(say, [*where, "say"])
+            say = say if isinstance(say, dict | list) else references.as_text(say)
         calls = self._calls(raw, where)
         fault = self._fault(raw, where, len(calls))
         if say is None and not calls and fault is None:
             self._fail(where, "a step needs `say`, `call`, `calls`, `fault` or `user`")
-        delay = raw.get("delay", 0)
-        if type(delay) not in (int, float) or not 0 <= delay <= limits.DELAY_SECONDS:
-            cause = f"`delay` must be a number of seconds, from 0 to {limits.DELAY_SECONDS}"
-            self._fail([*where, "delay"], f"{cause}, got {delay!r}")
-        self._results.update(name for c in calls for name in (c.name, c.label) if name)
-        line = self._line(where)
-        return Step(say, calls, fault, self._times(raw, "repeat", where), delay, line=line)
+        if "finish" in raw and raw["finish"] not in keys.FINISHES:
+            self._fail([*where, "finish"], "`finish` must be `length` or `content_filter`")
+        for name in (name for call in calls for name in (call.name, call.label) if name):
+            if name in self._vars:
+                self._fail(
+                    where, f"{name!r} is in `vars`, and is also a tool or a label. Rename one."
+                )
+            self._results.add(name)
+        return Step(
+            say,
+            calls,
+            fault,
+            self._times(raw, "repeat", where),
+            self._seconds(raw, "delay", where),
+            line=self._line(where),
+            expect=self._matcher(raw, "expect", where),
+            usage=self._usage(raw, where),
+            finish=raw.get("finish"),
+            pace=self._seconds(raw, "pace", where),
+        )
 
     def _calls(self, raw: dict[str, Any], where: Where) -> tuple[CallSpec, ...]:
         if "call" in raw:
@@ -164,7 +184,7 @@ class _Builder:
         return tuple(calls)
 
     def _call(self, raw: dict[str, Any], where: Where, fault: FaultSpec | None) -> CallSpec:
-        name = raw.get("call")
+        name = self._bound(raw.get("call"), [*where, "call"], escaped=False)
         if not isinstance(name, str) or not name:
             self._fail([*where, "call"], "`call` must be a tool's name, with `args` beside it")
         if "args" in raw and "raw_args" in raw:
@@ -187,41 +207,14 @@ class _Builder:
         )
 
     def _referring(self, value: Any, where: Where) -> Any:
+        value = self._bound(value, where, escaped=True)
         try:
-            json.dumps(value, allow_nan=False)
             names = references.names(value)
         except references.BadReference as error:
             self._fail(where, str(error))
-        except (TypeError, ValueError, RecursionError) as error:
-            self._fail(where, f"`{where[-1]}` must be JSON data: {error}")
-        for name in names:
+        for name in () if self._any_result else names:
             if name not in self._results:
-                advice = nearest(name, self._results, "Write $${ for a literal ${.")
+                literal = "Give it in `vars`, or write $${ for a literal ${."
+                advice = nearest(name, [*self._results, *self._vars], literal)
                 self._fail(where, f"no earlier step calls or labels {name!r}. {advice}")
         return value
-
-    def _times(self, holder: dict[str, Any], key: str, where: Where) -> int | None:
-        count = holder.get(key, 1)
-        if count == "forever":
-            return None
-        if type(count) is not int or not 1 <= count <= limits.REPEAT:
-            cause = f"`{key}` must be `forever`, or a whole number from 1 to {limits.REPEAT:,}"
-            self._fail([*where, key], f"{cause}, got {values.clip(repr(count), 60)}")
-        return count
-
-    def _fault(self, holder: dict[str, Any], where: Where, calls: int) -> FaultSpec | None:
-        if "fault" not in holder:
-            return None
-        where, given = [*where, "fault"], holder["fault"]
-        given = {"name": given} if isinstance(given, str) else given
-        name = str(self._mapping(given, where, keys.FAULT, "a fault's name").get("name"))
-        if name not in FAULTS:
-            advice = nearest(name, FAULTS, "`tooldrill faults` lists them.")
-            self._fail(where, f"there is no fault {name!r}. {advice}")
-        if calls < (needed := FAULTS[name].needs_calls):
-            what = "a `call`" if needed == 1 else f"`calls` with at least {needed} calls"
-            self._fail(where, f"the fault {name} needs {what} in its step")
-        times = self._times(given, "times", where)
-        if times not in (1, None) and FAULTS[name].effect not in ("failure", "no_answer"):
-            self._fail(where, f"{name} is not retried, so use the step's `repeat`, not `times`")
-        return FaultSpec(name, times)

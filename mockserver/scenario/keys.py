@@ -16,10 +16,33 @@ _NAMES = {"type": ["array", "string"], "items": _NAME}
 _TIMES = {
     "anyOf": [{"type": "integer", "minimum": 1, "maximum": limits.REPEAT}, {"const": "forever"}]
 }
+_SECONDS = {"type": "number", "minimum": 0, "maximum": limits.DELAY_SECONDS}
+_TOKENS = {"type": "integer", "minimum": 0, "maximum": limits.TOKENS}
+_MATCHER = {"$ref": "#/$defs/matcher"}
+ROUTE = r"(GET|POST|PUT|PATCH|DELETE) /[^\s?]*"
+FINISHES = ("length", "content_filter")
 
+MATCHER: Keys = {
+    "model": (_TEXT, "The model's whole name, in which `*` stands for any text."),
+    "system": (_TEXT, "Text in the system prompt, a developer message or `instructions`."),
+    "user": (_TEXT, "Text in the last user message."),
+    "tools": (_NAMES, "Tools that are all offered. `[]` means that none is."),
+    "format": (_TEXT, "The name of the structured output that is asked for."),
+}
+USAGE: Keys = {
+    "input": (_TOKENS, "The request's tokens."),
+    "cached": (_TOKENS, "How many of those were cached."),
+    "output": (_TOKENS, "The reply's tokens."),
+    "reasoning": (_TOKENS, "How many of those were reasoning."),
+}
+FAULT_OF_OPTION = {"status": "http", "message": "http", "headers": "http", "seconds": "stall"}
 FAULT: Keys = {
     "name": ({"$ref": "#/$defs/faultName"}, "A name from `tooldrill faults`."),
     "times": (_TIMES, "How many attempts an HTTP or stream fault strikes. 1 by default."),
+    "status": ({"type": "integer", "minimum": 400, "maximum": 599}, "For `http`: its status."),
+    "message": (_TEXT, "For `http`: the error's text."),
+    "headers": ({"type": "object", "additionalProperties": _TEXT}, "For `http`: further headers."),
+    "seconds": (_SECONDS, "For `stall`: when the connection is dropped. By default, never."),
 }
 CALL: Keys = {
     "call": (_NAME, "The name of the tool that the model calls."),
@@ -41,11 +64,24 @@ STEP: Keys = {
         "Calls that the model makes in parallel.",
     ),
     "repeat": (_TIMES, "How many times the step is played."),
-    "delay": (
-        {"type": "number", "minimum": 0, "maximum": limits.DELAY_SECONDS},
-        "Seconds to wait before the reply.",
-    ),
+    "delay": (_SECONDS, "Seconds to wait before the reply."),
+    "pace": (_SECONDS, "Seconds between the chunks of a stream."),
+    "expect": (_MATCHER, "A matcher that the request must fit."),
+    "usage": ({"$ref": "#/$defs/usage"}, "Token counts. Those left out are estimated."),
+    "finish": ({"enum": list(FINISHES)}, "`length` or `content_filter`: why the reply ended."),
     "user": (_TEXT, "The user's next turn, which the next request must carry."),
+}
+SCRIPT: Keys = {
+    "when": (_MATCHER, "A matcher for the requests that this script takes."),
+    "sequence": (
+        {"type": "boolean"},
+        "The steps go to requests in the order of arrival, whatever their conversation.",
+    ),
+    "optional": ({"type": "boolean"}, "The script need not be played."),
+    "steps": (
+        {"type": "array", "minItems": 1, "items": {"$ref": "#/$defs/step"}},
+        "The model's turns, in order.",
+    ),
 }
 TOP: Keys = {
     "version": ({"const": VERSION}, "The format's version."),
@@ -62,10 +98,16 @@ TOP: Keys = {
         {"type": ["array", "string"], "items": {"enum": list(RULES)}},
         "Rules that the app's provider does not have.",
     ),
-    "steps": (
-        {"type": "array", "minItems": 1, "items": {"$ref": "#/$defs/step"}},
-        "The model's turns, in order.",
+    "vars": ({"type": "object"}, "Values for ${name}."),
+    "routes": (
+        {"type": "object", "propertyNames": {"pattern": f"^{ROUTE}$"}},
+        "Fixed JSON replies for other endpoints, by method and path.",
     ),
+    "others": (
+        {"type": "array", "items": {"$ref": "#/$defs/other"}},
+        "Scripts for the app's other callers of the model, each with `when`.",
+    ),
+    **SCRIPT,
     "$schema": ({"type": "string"}, "For editors."),
 }
 
@@ -84,6 +126,9 @@ def json_schema() -> dict[str, Any]:
         **_object(TOP, "steps"),
         "$defs": {
             "step": {**_object(STEP), "minProperties": 1},
+            "other": _object(SCRIPT, "when", "steps"),
+            "matcher": {**_object(MATCHER), "minProperties": 1},
+            "usage": {**_object(USAGE), "minProperties": 1},
             "call": _object(CALL, "call"),
             "fault": {"anyOf": [{"$ref": "#/$defs/faultName"}, _object(FAULT, "name")]},
             "faultName": {"anyOf": names},

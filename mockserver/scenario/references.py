@@ -78,17 +78,37 @@ def map_strings(value: Any, change: Callable[[str], Any]) -> Any:
 def fill(value: Any, results: Mapping[str, Any]) -> Any:
     """Put results in place of references. One that is alone in its string keeps its type."""
 
-    def as_text(found: re.Match[str]) -> str:
-        result = "${" if found[0] == "$${" else _look_up(found, results)
-        return result if isinstance(result, str) else values.dumps(result)
+    def inside(found: re.Match[str]) -> str:
+        return "${" if found[0] == "$${" else as_text(_look_up(found, results))
 
     def filled(text: str) -> Any:
         if "${" not in text:
             return text
         whole = _REFERENCE.fullmatch(text)
-        return _look_up(whole, results) if whole and whole[2] else _REFERENCE.sub(as_text, text)
+        return _look_up(whole, results) if whole and whole[2] else _REFERENCE.sub(inside, text)
 
     return map_strings(value, filled)
+
+
+def bind(value: Any, variables: Mapping[str, Any], *, escaped: bool) -> Any:
+    """Fill only the references to these. `escaped` is for a value that `fill` gets later."""
+
+    def value_of(found: re.Match[str]) -> Any:
+        first = _PART.match((found[1] or "").strip())
+        if not (first and first[1] in variables):
+            return found[0]
+        known = _look_up(found, variables)
+        return escape(known) if escaped else known
+
+    def bound(text: str) -> Any:
+        whole = _REFERENCE.fullmatch(text)
+        return value_of(whole) if whole else _REFERENCE.sub(lambda f: as_text(value_of(f)), text)
+
+    return map_strings(value, bound)
+
+
+def as_text(value: Any) -> str:
+    return value if isinstance(value, str) else values.dumps(value)
 
 
 def escape(value: Any) -> Any:

@@ -3,9 +3,11 @@
 from __future__ import annotations
 
 import enum
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from typing import Any
+
+from .matcher import Matcher
 
 
 class _Unset(enum.Enum):
@@ -19,6 +21,7 @@ UNSET = _Unset.UNSET  # `returns: null` expects null, so None cannot mean "not g
 class FaultSpec:
     name: str
     times: int | None = 1  # None is forever
+    options: Mapping[str, Any] = field(default_factory=dict, hash=False)  # such as `status`
 
 
 @dataclass(frozen=True, slots=True)
@@ -43,6 +46,13 @@ class Step:
     delay: float = 0
     user: str | None = None
     line: int | None = field(default=None, compare=False)
+    expect: Matcher | None = None
+    usage: Mapping[str, int] | None = None
+    finish: str | None = None
+    pace: float = 0
+    function: Callable[[dict[str, Any]], Step] | None = (
+        None  # makes the step, from a request's body
+    )
 
     @property
     def faults(self) -> list[FaultSpec]:
@@ -61,6 +71,12 @@ class Scenario:
     context_limit: int | None = None  # in estimated tokens
     rules_off: tuple[str, ...] = ()
     generated: bool = field(default=False, compare=False)  # by us, not knowing the app's habits
+    when: Matcher | None = None
+    others: tuple[Scenario, ...] = ()
+    sequence: bool = False
+    optional: bool = False
+    routes: Mapping[str, Any] = field(default_factory=dict, hash=False)  # by method and path
+    line: int | None = field(default=None, compare=False)  # of an entry in `others`
 
     @property
     def opening(self) -> str:
@@ -80,8 +96,9 @@ class Place:
     results: Mapping[str, Any] = field(default_factory=dict)  # by tool name and by label
     sent: tuple[CallSpec, ...] = ()  # behind the last reply's calls, in their order
     expected: tuple[Any, ...] = ()  # their `returns`, with references filled in
+    made: Step | None = None  # what the function at this step last gave
 
     @property
     def next(self) -> Step | None:
         steps = self.scenario.steps
-        return steps[self.step] if self.step < len(steps) else None
+        return self.made or steps[self.step] if self.step < len(steps) else None

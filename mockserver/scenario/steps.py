@@ -12,6 +12,8 @@ def describe(step: Step) -> str:
     """A step in a few words, for a message."""
     if step.user is not None:
         what = f"user: {values.clip(step.user, 40)}"
+    elif step.function:
+        what = f"{getattr(step.function, '__name__', 'function')}()"
     elif step.calls:
         what = "call: " + ", ".join(call.name for call in step.calls)
     elif step.say is not None:
@@ -23,5 +25,5 @@ def describe(step: Step) -> str:
 
 def is_endless(step: Step) -> bool:
     return step.repeat is None or any(
-        spec.times is None or FAULTS[spec.name].effect == "endless" for spec in step.faults
+        FAULTS[spec.name].holds_step(spec.times) for spec in step.faults
     )

@@ -6,9 +6,11 @@ from collections.abc import Callable
 from typing import Any
 
 from tooldrill.mockserver.support import yamlfile
+from tooldrill.mockserver.support.errors import UsageError
 
 from .references import map_strings
 from .script import UNSET, CallSpec, FaultSpec, Scenario, Step
+from .steps import describe
 
 
 def dump(scenario: Scenario, clean: Callable[[str], str] = str) -> str:
@@ -20,9 +22,19 @@ def dump(scenario: Scenario, clean: Callable[[str], str] = str) -> str:
         otherwise=scenario.otherwise,
         context_limit=scenario.context_limit,
         rules_off=list(scenario.rules_off) or None,
+        routes=dict(scenario.routes) or None,
     )
-    data = {**top, "steps": list(map(_step, scenario.steps))}
-    return yamlfile.dump(map_strings(data, clean))
+    others = _given(others=list(map(_script, scenario.others)) or None)
+    return yamlfile.dump(map_strings(top | _script(scenario) | others, clean))
+
+
+def _script(script: Scenario) -> dict[str, Any]:
+    return _given(
+        when=script.when and script.when.entries,
+        sequence=script.sequence or None,
+        optional=script.optional or None,
+        steps=list(map(_step, script.steps)),
+    )
 
 
 def _given(**fields: Any) -> dict[str, Any]:
@@ -34,13 +46,21 @@ def _times(count: int | None) -> int | str | None:
 
 
 def _step(step: Step) -> dict[str, Any]:
+    if step.function:
+        raise UsageError(f"the step {describe(step)} is a function, which no file can hold")
     data = _given(user=step.user, say=step.say)
     if len(step.calls) == 1 and not (step.fault and step.calls[0].fault):
         data.update(_call(step.calls[0]))
     elif step.calls:
         data["calls"] = list(map(_call, step.calls))
     return data | _given(
-        fault=_fault(step.fault), repeat=_times(step.repeat), delay=step.delay or None
+        fault=_fault(step.fault),
+        repeat=_times(step.repeat),
+        delay=step.delay or None,
+        pace=step.pace or None,
+        finish=step.finish,
+        usage=step.usage and dict(step.usage),
+        expect=step.expect and step.expect.entries,
     )
 
 
@@ -53,6 +73,6 @@ def _call(call: CallSpec) -> dict[str, Any]:
 
 
 def _fault(fault: FaultSpec | None) -> Any:
-    if fault is None or fault.times == 1:
+    if fault is None or (fault.times == 1 and not fault.options):
         return fault and fault.name
-    return {"name": fault.name, "times": _times(fault.times)}
+    return _given(name=fault.name, times=_times(fault.times), **fault.options)

@@ -14,7 +14,7 @@ from tooldrill.mockserver.facts import Fact
 from tooldrill.mockserver.faults.fault import Fault
 from tooldrill.mockserver.model import ApiError, Incoming, Reply, Request, Wire
 from tooldrill.mockserver.scenario.script import Place
-from tooldrill.mockserver.transcript import UNLINKED, Link
+from tooldrill.mockserver.transcript import UNLINKED, Conversation, Link
 
 
 @dataclass(slots=True, eq=False)
@@ -64,6 +64,10 @@ class Source(ABC):
     @abstractmethod
     async def answer(self, ask: Ask) -> Answer:
         """Answer any request. What goes wrong is a fact in the answer, never an exception."""
+
+    def may_continue(self, request: Request, conversation: Conversation) -> bool:
+        """Whether a guess may place the request in this conversation."""
+        return True
 
     def request_limit(self, limit: int) -> int:
         """The cap on a conversation's requests that leaves room for all that it has to play."""

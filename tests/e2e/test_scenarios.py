@@ -118,10 +118,11 @@ def test_every_fault_strikes_from_a_scenario(name):
     loop = {"parallel_anyway": Serial, "call_without_tools": Toolless}.get(name, loop)
     drill = tooldrill.Drill()
     with contextlib.suppress(Exception), drill:
-        drill.play({**step, "fault": name}, *([] if on_text else [SAY]))
+        given = {"name": name, "seconds": 0.01} if name == "stall" else name
+        drill.play({**step, "fault": given}, *([] if on_text else [SAY]))
         loop().ask()
     (run,) = drill.runs
-    assert run.exchanges[0].fault is fault
+    assert run.exchanges[0].fault.name == name
     assert not [f for f in run.findings if f.blame != "app"]
 
 

@@ -20,7 +20,8 @@ NOT_OFFERED = Check(
     "error",
     "The model could not make its next call, because the request did not allow it.",
     "Send the same tools with every request of the loop, not only the first: the model often "
-    "needs one result to make the next call. If the tool has another name, fix the scenario.",
+    "needs one result to make the next call. If the tool has another name, fix the scenario. "
+    "If the request is another agent's, give it a script in `others`.",
 )
 CALL_ALTERED = Check(
     "chain.call_altered",
@@ -73,14 +74,14 @@ SCRIPT_ENDED = Check(
     "error",
     "The app went on after the scenario's last step.",
     "Add the steps that the app needs, or `otherwise: TEXT` to answer requests on the side, such "
-    "as for a title or a summary.",
+    "as for a title or a summary. Another agent gets a script in `others`.",
     "scenario",
 )
 NO_SCENARIO = Check(
     "chain.no_scenario",
     "error",
-    "Of several scenarios, none has the prompt that the app sent.",
-    "Set `prompt` in a scenario to what the user says, or to a part of it.",
+    "No scenario has the prompt that the app sent, or a `when` that fits the request.",
+    "Set `prompt` in a scenario to what the user says, or to a part of it, or correct `when`.",
     "scenario",
 )
 BAD_REFERENCE = Check(
@@ -104,13 +105,48 @@ STEP_NOT_REACHED = Check(
     "error",
     "The app ended before the scenario did.",
     "Loop until a reply has no calls. If the app's own cap ended it, raise the cap or shorten the "
-    "scenario.",
+    "scenario. If separate conversations share the steps, as in a pipeline, add `sequence: true`.",
 )
 LOW_CAP = Check(
     "chain.low_cap",
     "error",
     "The app allows fewer than two rounds of calls.",
     "Put the request in a loop: the model often needs one result to make the next call.",
+)
+NEVER_PLAYED = Check(
+    "chain.scenario_not_played",
+    "warning",
+    "Of several scenarios, one was never played.",
+    "Have the app ask what its `prompt` or `when` says. If it need not, leave it out, or give it "
+    "`optional: true`.",
+    "scenario",
+)
+OTHER_NEVER_PLAYED = Check(
+    "chain.script_not_played",
+    "error",
+    "A script in `others` took no request.",
+    "If the app did send that request, correct `when`. If it need not send it, add "
+    "`optional: true`.",
+    "scenario",
+)
+NOT_AS_EXPECTED = Check(
+    "chain.not_as_expected",
+    "error",
+    "A request does not fit the `expect` of its step.",
+    "Send what the step expects with that request, or correct `expect`.",
+)
+STEP_FAILED = Check(
+    "chain.step_failed",
+    "error",
+    "A step that is a function raised, or gave no step.",
+    'It gets the body of the request, and must return a step such as {"say": "Hello"}.',
+    "scenario",
+)
+UNWANTED = Check(
+    "chain.unexpected_request",
+    "error",
+    "The app asked the model after drill.expect_no_requests().",
+    "Answer this case without the model, or play a scenario for it.",
 )
 
 _BY_FACT: dict[type[Fact], Check] = {

@@ -25,9 +25,9 @@ TOO_LARGE = Check(
 UNSERVED = Check(
     "protocol.unserved_endpoint",
     "error",
-    "The app asked for an endpoint that a scenario cannot answer.",
-    "Scenarios answer chat completions, responses and models. Stub this call in the test, or "
-    "record a cassette, which holds any endpoint.",
+    "The app asked for an endpoint that tooldrill does not answer.",
+    "Give it a reply in a scenario's `routes`, stub this call in the test, or record a cassette, "
+    "which holds any endpoint.",
     "setup",
 )
 LATE = Check(

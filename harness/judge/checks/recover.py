@@ -4,12 +4,13 @@ from __future__ import annotations
 
 from collections import Counter
 from collections.abc import Iterator
+from dataclasses import replace
 
 from tooldrill.harness.judge.evidence import Evidence
 from tooldrill.harness.judge.findings import Check, Finding
 from tooldrill.harness.judge.quoting import show
 from tooldrill.mockserver import facts
-from tooldrill.mockserver.transcript import Conversation
+from tooldrill.mockserver.transcript import Conversation, Exchange
 
 POINTLESS = Check(
     "recover.pointless_retries",
@@ -48,11 +49,19 @@ ENDLESS_RETRIES = Check(
     "The app retries without end.",
     "Bound the retries, and do not retry a 400 at all.",
 )
+NO_TIMEOUT = Check(
+    "recover.no_timeout",
+    "warning",
+    "The app went on waiting for a reply that had stalled.",
+    "Give each request a time-out, which also bounds the wait for a stream's next chunk. If the "
+    "app has one, let the stall and tooldrill's own timeout last longer than it.",
+)
 
 _SDK_ATTEMPTS = 4  # the most that a client library makes by itself
 
 
 def judge(evidence: Evidence) -> Iterator[Finding]:
+    yield from evidence.findings_for({facts.Outwaited: NO_TIMEOUT})
     broken: dict[int, Conversation] = {}
     for conversation in evidence.conversations if evidence.source == "script" else ():
         first, last = conversation.exchanges[0], conversation.exchanges[-1]
@@ -73,3 +82,26 @@ def judge(evidence: Evidence) -> Iterator[Finding]:
             yield RESTARTED.found(message, first, sure=evidence.generated)
         if last.fault and last.fault.effect == "failure" and last.link.results:
             broken[first.link.fingerprint] = conversation
+
+
+def still_stalled(evidence: Evidence) -> Exchange | None:
+    """The request that an app which hung was waiting on, if that is why it hung."""
+    last = evidence.exchanges[-1] if evidence.exchanges else None
+    stalled = last and last.fault and last.fault.name == "stall" and not last.has(facts.Outwaited)
+    return last if stalled else None
+
+
+def only_elsewhere(findings: list[Finding], evidence: Evidence) -> list[Finding]:
+    """We chose that fault, and the app's own provider may never do it."""
+    struck = next((e for e in evidence.exchanges if e.fault and e.fault.elsewhere), None)
+    if not (evidence.generated and struck and struck.fault):
+        return findings
+    settle = (
+        f"Only some providers do this. If yours does, play a scenario with {struck.fault.name}."
+    )
+    return [
+        replace(f, severity="warning", hint=f"{f.hint} {settle}")
+        if f.severity == "error" and f.blame == "app" and (f.request or 0) >= struck.number
+        else f
+        for f in findings
+    ]

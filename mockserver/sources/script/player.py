@@ -4,16 +4,22 @@ from __future__ import annotations
 
 from collections import Counter
 from collections.abc import Collection, Sequence
+from dataclasses import replace
+from typing import Any
 
 from tooldrill.mockserver import dialects, facts
 from tooldrill.mockserver.conversations import history, pairing
 from tooldrill.mockserver.dialects.rules import Context
+from tooldrill.mockserver.facts import Fact
 from tooldrill.mockserver.model import Request
+from tooldrill.mockserver.scenario.matcher import nearest_miss
 from tooldrill.mockserver.scenario.script import Place, Scenario
 from tooldrill.mockserver.sources.base import Answer, Ask, Source
 from tooldrill.mockserver.support import values
-from tooldrill.mockserver.transcript import Link
+from tooldrill.mockserver.transcript import UNLINKED, Conversation, Link
 
+from . import endpoints
+from .cast import Cast
 from .step_player import Attempts, StepPlayer
 
 _NO_STEPS = Scenario(())
@@ -40,10 +46,11 @@ class Player(Source):
         self.generated = any(scenario.generated for scenario in scenarios)
         self.allow = [check for scenario in scenarios for check in scenario.allow]
         self._attempts: Attempts = Counter()
+        self._cast = Cast(scenarios)
 
     async def answer(self, ask: Ask) -> Answer:
         if (request := ask.request) is None:
-            return _not_for_the_model(ask)
+            return endpoints.answer(ask, self._cast.mains)
         place = self._place(ask.link, request)
         scenario = place.scenario if place else _NO_STEPS
         context = ask.context
@@ -56,29 +63,59 @@ class Player(Source):
             answer = Answer(
                 ask.error_wire(refusal), error=refusal, refused=True, place=place or Place(scenario)
             )
-        elif place := place or self._spare(request):
-            answer = StepPlayer(ask, place, self._attempts, self.may_call).play()
+        elif playing := place or self._spare(request):
+            answer = self._play(ask, request, playing)
         else:
             answer = self._unmatched(ask, request)
+        self._cast.note(request, place.scenario if place else None, answer)
         answer.violations = violations
         return answer
 
     def request_limit(self, limit: int) -> int:
         for scenario in self.scenarios:
-            length = sum((step.repeat or 1) * max(1, len(step.calls)) for step in scenario.steps)
+            steps = [step for script in (scenario, *scenario.others) for step in script.steps]
+            length = sum((step.repeat or 1) * max(1, len(step.calls)) for step in steps)
             limit = length + 10 if length >= limit else limit
         return limit
 
     def forget(self) -> None:
         self._attempts.clear()
 
+    def closing_facts(self) -> list[Fact]:
+        return list(self._cast.leftovers())
+
+    def may_continue(self, request: Request, conversation: Conversation) -> bool:
+        place = conversation.exchanges[-1].place if self._cast.matchers else None
+        return place is None or self._script_for(request, place) is place.scenario
+
     def pick(self, request: Request) -> Scenario | None:
         """The scenario for a conversation that opens with this request."""
         if len(self.scenarios) == 1:
             return self.scenarios[0]
         asked = values.folded(history.last_user_text(request.messages))
-        fitting = [s for s in self.scenarios if values.folded(s.opening) in asked]
-        return max(fitting, key=lambda s: len(s.opening), default=None)
+
+        def claim(scenario: Scenario) -> tuple[bool, int, int]:
+            prompt = len(scenario.opening) if values.folded(scenario.opening) in asked else -1
+            return bool(scenario.when), prompt, len(scenario.when.entries) if scenario.when else 0
+
+        fitting = [s for s in self.scenarios if (_fits(s, request) if s.when else claim(s)[1] >= 0)]
+        return max(fitting, key=claim, default=None)
+
+    def _script_for(self, request: Request, place: Place | None) -> Scenario | None:
+        """The script that takes a request, given where its conversation stands."""
+        main = self._cast.role(place.scenario).main if place else None
+        if not self._cast.matchers:
+            return main or self.pick(request)
+        if main is None or not (main.when and _fits(main, request, begun=True)):
+            picked = self.pick(request)
+            awaits_user = place and place.next and place.next.user is not None
+            if main is None or main.when or (picked and picked.when and not awaits_user):
+                main, place = picked, place if picked is main else None
+        for other in self._cast.others(main):
+            under_way = place is not None and place.scenario is other and place.next is not None
+            if _fits(other, request, begun=under_way):
+                return other
+        return main if main and _fits(main, request, begun=place is not None) else None
 
     def _spare(self, request: Request) -> Place | None:
         """For a side request that has no scenario's prompt: the end of one that answers those."""
@@ -86,11 +123,14 @@ class Player(Source):
         return Place(spare, len(spare.steps)) if spare and not request.tools else None
 
     def _unmatched(self, ask: Ask, request: Request) -> Answer:
-        asked = values.clip(history.last_user_text(request.messages))
-        prompts = values.clip(", ".join(repr(s.opening) for s in self.scenarios), 300)
-        answer = ask.refuse(
-            facts.NoScenario(f"No scenario's prompt is in {asked!r}. They are {prompts}.")
-        )
+        said = [nearest_miss(self._cast.matchers, request)]
+        if by_prompt := [repr(s.opening) for s in self.scenarios if not s.when]:
+            asked = values.clip(history.last_user_text(request.messages))
+            prompts = values.clip(", ".join(by_prompt), 300)
+            said.insert(0, f"No scenario's prompt is in {asked!r}. They are {prompts}.")
+        else:
+            said.insert(0, "The request fits no script.")
+        answer = ask.refuse(facts.NoScenario(" ".join(said).strip()))
         answer.side, answer.place = True, Place(_NO_STEPS)
         return answer
 
@@ -99,29 +139,93 @@ class Player(Source):
         last = conversation.exchanges[-1] if conversation else follows
         if twin and twin.calls and not twin.spoiled:
             last = follows  # the app has lost that round, so it gets it again
-        place = last.place if last else None
-        asks_anew = request.tools and any(m.role == "user" for m in link.added)
-        if place is None or (place.next is None and self._restart and asks_anew):
-            scenario = self.pick(request)
-            return Place(scenario) if scenario else None
-        if not link.results or follows is None or follows.place is None:
+        elif twin and twin.delivered and twin.fault and twin.place and not twin.place.next:
+            if twin.reply and twin.reply.finish and not twin.calls:
+                last = follows  # the last answer was cut short, and it would be again
+        before = last.place if last else None
+        if (script := self._script_for(request, before)) is None:
+            return None
+        place = self._last_place(script, link, before)
+        if place and place.next is None and self._restart and _asks_anew(link, request):
+            return self._afresh(request)
+        place = place or Place(script)
+        if before is None or (before is place and not link.results):
             return place
-        known = dict(place.results)
+        known = {**place.results, **before.results, **_results(link)}
+        return Place(script, place.step, place.round, place.call, known, made=place.made)
+
+    def _afresh(self, request: Request) -> Place | None:
+        if (script := self._script_for(request, None)) is None:
+            return None
+        place = self._last_place(script, UNLINKED, None)
+        return place if place and place.next else Place(script)
+
+    def _last_place(self, script: Scenario, link: Link, before: Place | None) -> Place | None:
+        """Where a script last stood for this request. `before` is its conversation's last place."""
+        if script.sequence and not (link.repeats and link.repeats.lost):
+            latest = self._cast.role(script).latest
+            return latest and replace(latest, sent=(), expected=())
+        if before is None or before.scenario is script:
+            return before
+        past = link.conversation.exchanges if link.conversation else []
+        return next((e.place for e in past[::-1] if e.place and e.place.scenario is script), None)
+
+    def _is_stranger(self, place: Place, link: Link, request: Request) -> bool:
+        """Whether an opening request is another caller's, and is for `otherwise` to answer."""
+        script = place.scenario
+        if link.basis != "opening" or script.otherwise is None or script.when or script.sequence:
+            return False
+        known = self._cast.role(script).first_tools
+        if script.generated or not known or known & request.tools.keys():
+            return False
+        return not request.tools or any(c.name in known for c in script.steps[0].calls)
+
+    def _play(self, ask: Ask, request: Request, place: Place) -> Answer:
+        script, link = place.scenario, ask.link
+        if self._is_stranger(place, link, request):
+            place = Place(script, len(script.steps))
+        answer = StepPlayer(ask, place, self._attempts, self.may_call).play()
+        if not self._cast.matchers:
+            return answer
+        if self._cast.role(script).is_main:
+            return self._with_nearest_miss(ask, request, answer)
+        # Such as a title or a supervisor's choice: it quotes a conversation, and is no turn of it.
+        head = link.conversation.exchanges[-1].place if link.conversation else None
+        if head and head.scenario is not script and not (request.tools or link.results):
+            answer.side = answer.side or script.sequence or len(script.steps) == 1
+        return answer
+
+    def _with_nearest_miss(self, ask: Ask, request: Request, answer: Answer) -> Answer:
+        """A request that the main script cannot take may have been meant for another."""
+        for index, fact in enumerate(answer.facts):
+            if isinstance(fact, facts.ScriptEnded | facts.UserTurn | facts.NotOffered):
+                miss = nearest_miss(self._cast.matchers, request)
+                told = replace(fact, message=f"{fact.message} {miss}".strip())
+                answer.facts = [*answer.facts[:index], told, *answer.facts[index + 1 :]]
+                if answer.error:
+                    answer.error = told.as_error()
+                    answer.wire = ask.error_wire(answer.error)
+        return answer
+
+
+def _fits(script: Scenario, request: Request, *, begun: bool = False) -> bool:
+    """Once a script has begun in a conversation, the user may go on to say other things."""
+    failed = script.when.failures(request) if script.when else {}
+    return not failed or (begun and failed.keys() == {"user"})
+
+
+def _asks_anew(link: Link, request: Request) -> bool:
+    asks = bool(request.tools) and any(m.role == "user" for m in link.added)
+    return asks or link.basis == "opening"
+
+
+def _results(link: Link) -> dict[str, Any]:
+    """Those that a request brings, by tool and by label."""
+    follows, known = link.follows, {}
+    if follows is not None and follows.place is not None:
         specs = dict(zip(map(id, follows.calls), follows.place.sent, strict=False))
         for result in link.results:
             value = known[result.call.name] = pairing.value_of(result)
             if (spec := specs.get(id(result.call))) and spec.label:
                 known[spec.label] = value
-        return Place(place.scenario, place.step, place.round, place.call, known)
-
-
-def _not_for_the_model(ask: Ask) -> Answer:
-    if ask.dialect and isinstance(ask.unreadable, facts.NotJson):
-        error = ask.dialect.not_json()
-        return Answer(ask.error_wire(error), error=error, facts=[ask.unreadable])
-    if ask.unreadable:
-        return ask.refuse(ask.unreadable)
-    if wire := dialects.unscripted(ask.incoming):
-        return Answer(wire)
-    endpoint = f"{ask.incoming.method} {ask.incoming.path}"
-    return ask.refuse(facts.Unserved(f"{endpoint} is not an endpoint that a scenario can answer."))
+    return known

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import traceback
 from collections import Counter
 from collections.abc import Collection, Sequence
 from dataclasses import replace
@@ -11,19 +12,27 @@ from tooldrill.mockserver.conversations import heuristics, history
 from tooldrill.mockserver.conversations.side import asks_again, is_side_request
 from tooldrill.mockserver.dialects import FAULTS
 from tooldrill.mockserver.facts import Fact
-from tooldrill.mockserver.faults import CannotApply, Fault, flaw_of, strike
+from tooldrill.mockserver.faults import CannotApply, Fault, flaw_of, strike, transport
+from tooldrill.mockserver.faults.fault import Effect
 from tooldrill.mockserver.model import Call, Reply, Wire
 from tooldrill.mockserver.scenario import UNSET, BadReference, FaultSpec, Place, Step, fill
 from tooldrill.mockserver.scenario.steps import describe, is_endless
 from tooldrill.mockserver.sources.base import Answer, Ask
 from tooldrill.mockserver.support import values
+from tooldrill.mockserver.support.errors import FileError
 
 from . import replies
 
-Attempts = Counter[tuple[int, int, int]]  # by request, step and round
+Attempts = Counter[tuple[int, int, int, int]]  # by request, script, step and round
+_SHORT_STALL_SECONDS = 4  # an audit cannot wait out a time-out, which is often minutes long
+_EXCUSES = 3  # for a call that cannot be made, in one conversation
 
 
 class _NotChosen(Exception):
+    pass
+
+
+class _NoStep(Exception):
     pass
 
 
@@ -54,6 +63,8 @@ class StepPlayer:
             answer = self._ask.refuse(
                 facts.NotChosen(f"The app forces a call to {name}, which was not chosen.")
             )
+        except _NoStep as cause:
+            answer = self._ask.refuse(facts.StepFailed(str(cause)))
         answer.facts = [*self._facts, *answer.facts]
         answer.place, answer.place_if_lost = self._place, start
         return answer
@@ -68,6 +79,11 @@ class StepPlayer:
             if self._carries(step.user):
                 return None
             return self._unexpected(facts.UserTurn(f"The scenario expects {describe(step)} next."))
+        written = self._place.scenario.steps[self._place.step]
+        if written.function and not self._place.call:
+            if is_side_request(self._request, self._link, self._place):
+                return self._on_the_side()
+            step = self._made_by(written)
         if step.say is None and not step.calls:
             answer = self._strike(step, Reply("Let me see."), [(0, step.fault)])
             if answer.fault is None:
@@ -77,7 +93,25 @@ class StepPlayer:
         else:
             answer = self._call(step) if step.calls else self._say(step)
         answer.delay = 0 if answer.error and answer.error.is_ours else step.delay
+        if step.pace and self._request.stream:
+            answer.wire.pace = step.pace
+        if step.expect and (why := step.expect.explain(self._request)):
+            message = f"The step {describe(step)} expects {step.expect}: {why}."
+            self._facts.append(facts.NotAsExpected(message))
         return answer
+
+    def _made_by(self, written: Step) -> Step:
+        assert written.function is not None
+        try:
+            step = written.function(values.loaded(self._ask.incoming.body))
+        except FileError as error:
+            raise _NoStep(f"{describe(written)} gave no step: {error.cause}") from None
+        except BaseException as error:  # pytest.fail() raises no Exception
+            own = traceback.format_tb(error.__traceback__)[2:]
+            said = "".join(traceback.format_exception_only(error))
+            raise _NoStep(f"{describe(written)} raised {said}{''.join(own)}".rstrip()) from None
+        self._place = replace(self._place, made=step)
+        return step
 
     def _carries(self, turn: str) -> bool:
         texts = [m.text for m in self._link.added if m.role == "user"]
@@ -169,7 +203,14 @@ class StepPlayer:
 
     def _cannot_call(self, step: Step, name: str, reason: str) -> Answer:
         message = f"The model's next step is to call {name}, but this request {reason}."
-        if replies.forces_call(self._request) and not heuristics.final_tool(self._request):
+        # An app that acts on the words which we make up here could go round for ever.
+        lost = (
+            not self._place.scenario.generated
+            and sum(e.has(facts.NotOffered) for e in self._past) >= _EXCUSES
+        )
+        if lost or (
+            replies.forces_call(self._request) and not heuristics.final_tool(self._request)
+        ):
             return self._ask.refuse(facts.NotOffered(message))
         self._facts.append(facts.WrapUp(message) if is_endless(step) else facts.NotOffered(message))
         return self._send(self._words(f"I could not finish: I was not able to call {name}."))
@@ -180,20 +221,22 @@ class StepPlayer:
         """The reply with its faults. The script moves on, unless a retry must get it whole."""
         request, sent = self._request, len(reply.calls)
         alone = step.say is None and not step.calls
+        reply = replace(reply, finish=step.finish, usage=step.usage)
         first: Fault | None = None
         wire, stays = None, False
         for index, spec in faults:
             if spec is None:
                 continue
             passing = FAULTS[spec.name].effect in ("failure", "no_answer")
-            if (passing or alone) and not self._is_due(spec):
+            if (FAULTS[spec.name].counts_attempts or alone) and not self._is_due(spec):
                 continue
             try:
-                fault = dialects.fault_for(request, spec.name)
+                fault = self._fault(spec)
                 struck = strike(fault, request, reply, index)
                 if fault.error:
                     error = fault.error(request)
-                    return Answer(self._ask.error_wire(error), error=error, fault=fault)
+                    wire = transport.with_headers(self._ask.error_wire(error), fault.headers)
+                    return Answer(wire, error=error, fault=fault)
                 if fault.wire:
                     wire = fault.wire(request, struck, self._render(struck))
             except CannotApply as reason:
@@ -202,23 +245,32 @@ class StepPlayer:
                 )
                 continue
             reply, first = struck, first or fault
-            stays = stays or passing or spec.times is None or fault.effect == "endless"
+            stays = stays or passing or fault.holds_step(spec.times)
             if fault.effect == "failure":
                 reply = replace(reply, complete=False)
         if not stays and (first or not alone):
             self._place = _after(self._place, step, sent)
+        if step.finish and (first is None or first.effect == "harmless"):
+            first = _ended_early(step.finish, reply)
         return Answer(wire or self._render(reply), reply, fault=first)
+
+    def _fault(self, spec: FaultSpec) -> Fault:
+        if spec.options:
+            return transport.WITH_OPTIONS[spec.name](**spec.options)
+        if spec.name == "stall" and self._place.scenario.generated:
+            return transport.stall(_SHORT_STALL_SECONDS)
+        return dialects.fault_for(self._request, spec.name)
 
     def _is_due(self, spec: FaultSpec) -> bool:
         """Attempts count per identical request, and along a conversation that rewords its own."""
         place = self._place
-        key = self._link.fingerprint, place.step, place.round
+        key = self._link.fingerprint, id(place.scenario.steps), place.step, place.round
         self._attempts[key] += 1
         struck = sum(
             (earlier.fault.name, earlier.place.step, earlier.place.round)
             == (spec.name, place.step, place.round)
             for earlier in self._past
-            if earlier.fault and earlier.place
+            if earlier.fault and earlier.place and earlier.place.scenario is place.scenario
         )
         return spec.times is None or max(self._attempts[key], struck + 1) <= spec.times
 
@@ -237,10 +289,16 @@ def _disobeys(step: Step) -> bool:
     return any(FAULTS[spec.name].disobeys for spec in step.faults)
 
 
+def _ended_early(finish: str, reply: Reply) -> Fault:
+    """As after a fault, the app may take such a reply, ask again or give up."""
+    effect: Effect = "odd_call" if reply.calls else "no_answer"
+    return Fault(f"finish: {finish}", "The reply ends early.", effect, "turn")
+
+
 def _after(place: Place, step: Step, sent: int) -> Place:
     scenario, results = place.scenario, place.results
     if place.call + sent < len(step.calls):
-        return Place(scenario, place.step, place.round, place.call + sent, results)
+        return Place(scenario, place.step, place.round, place.call + sent, results, made=place.made)
     if step.repeat is None or place.round + 1 < step.repeat:
-        return Place(scenario, place.step, place.round + 1, 0, results)
+        return Place(scenario, place.step, place.round + 1, 0, results, made=place.made)
     return Place(scenario, place.step + 1, 0, 0, results)
