@@ -133,6 +133,18 @@ def variables(
     return found
 
 
+def for_elsewhere(base_url: str, settings: Settings) -> dict[str, str]:
+    """For an app whose environment we do not know. They hold nothing of our own."""
+    found, key = dict(tracing.VARIABLES), dummy_key()
+    left, chosen = known.named(settings.leave_providers), known.named([settings.provider])
+    for provider in known.providers().values():
+        if provider not in left:
+            found.update(dict.fromkeys([*provider.key_headers, *provider.unset], ""))
+            if provider in (*PROVIDERS, *chosen):
+                found.update(provider.variables(base_url, key, lambda _: "", recording=False))
+    return {**found, **dict.fromkeys(settings.base_url_variables, base_url)}
+
+
 def with_earlier(changes: Changes) -> Changes:
     """These changes, and a note of what each replaces."""
     return {**changes, **{_EARLIER + name: earlier(name) for name in changes}}

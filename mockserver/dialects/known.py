@@ -79,6 +79,21 @@ _WITHOUT_DIALECT = (
     _row("zai", "api.z.ai/api/paas/v4", "ZAI_API_KEY ZHIPUAI_API_KEY", "", "open.bigmodel.cn"),
 )
 
+# A route of OpenAI's, Anthropic's or Gemini's API has one of these in its path.
+_RESOURCES = frozenset(
+    """
+    assistants audio batches cachedContents chat chatkit complete completions containers
+    content_provenance_checks conversations embeddings evals fileSearchStores files fine_tuning
+    images messages models moderations organization organizations projects realtime rerank
+    responses skills threads tunedModels uploads vector_stores videos
+    """.split()
+)
+
+
+def has_route(method: str, path: str) -> bool:
+    """Whether some provider may have this route. Any other request is a probe."""
+    return method not in ("HEAD", "OPTIONS") and not _RESOURCES.isdisjoint(path.split("/"))
+
 
 def providers() -> dict[str, Provider]:
     """By name."""

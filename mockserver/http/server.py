@@ -113,6 +113,10 @@ class Server:
         """Do some work on the server's thread."""
         return asyncio.run_coroutine_threadsafe(work, self._loop).result()
 
+    def soon(self, function: Callable[[], None]) -> None:
+        """Call it on the server's thread, between requests."""
+        self._loop.call_soon_threadsafe(function)
+
     def close(self) -> None:
         self._uvicorn.should_exit = self._uvicorn.force_exit = True
         self._thread.join(5)

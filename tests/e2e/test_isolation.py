@@ -1,5 +1,6 @@
 """tooldrill reaches nothing that it should not, and weakens nothing."""
 
+import os
 import ssl
 
 import httpx2
@@ -10,10 +11,11 @@ from support import (
     findings_of,
     needs,
     serving,
+    tls,
     upstream,
 )
 from support.loops import Loop
-from tooldrill.harness.targets import environment
+from tooldrill.harness.targets import environment, roots
 
 CALL = {"call": "lookup", "args": {"city": "Paris"}}
 USER = {"role": "user", "content": [{"type": "text", "text": "Hi"}]}
@@ -50,6 +52,27 @@ def test_certificates_are_still_verified_and_the_users_own_roots_kept(tmp_path, 
         with environment.applied(changes := environment.variables("http://127.0.0.1:1/v1", "key")):
             assert "SSL_CERT_DIR" not in changes
             assert httpx2.get(url).status_code == 200
+
+
+@needs("trustme")
+@pytest.mark.parametrize("can_rehash", [True, False])
+def test_a_root_that_only_certifi_has_is_still_trusted(tmp_path, monkeypatch, can_rehash):
+    monkeypatch.setattr(roots, "_certifi", lambda: lambda: str(tmp_path / "certifi.pem"))
+    if not can_rehash:
+        monkeypatch.setenv("PATH", "")
+    with (
+        tls.site(tmp_path / "certifi.pem", "127.0.0.1") as (port, _),
+        environment.applied(environment.variables("http://127.0.0.1:1/v1", "key")),
+    ):
+        folder = os.environ.get("SSL_CERT_DIR")  # which httpx reads in place of certifi's bundle
+        where = {"capath": folder} if folder else {"cafile": tmp_path / "certifi.pem"}
+        context = ssl.create_default_context(**where)
+        assert httpx2.get(f"https://127.0.0.1:{port}", verify=context).status_code == 200
+
+
+def test_a_commands_roots_are_not_touched():
+    changes = environment.variables("http://127.0.0.1:1/v1", "key", arguments=["app"])
+    assert [name for name in changes if "CERT" in name] == []
 
 
 def test_loopback_is_kept_out_of_a_proxy(monkeypatch):
