@@ -66,8 +66,16 @@ def of(request: Request) -> Dialect:
 
 
 def unscripted(incoming: Incoming) -> Wire | None:
-    """The reply of any provider's endpoint that needs no script."""
-    return next(filter(None, (provider.answer(incoming) for provider in PROVIDERS)), None)
+    """What even a replay may answer by itself, such as the list of models."""
+    fixed = (provider.answer(incoming) for provider in PROVIDERS if incoming.method == "GET")
+    return next(filter(None, fixed), None)
+
+
+def beside_the_model(incoming: Incoming, memory: Memory) -> Wire | None:
+    """The reply of any endpoint that needs no script. It is made up, so no replay may give it."""
+    fixed = (provider.answer(incoming) for provider in PROVIDERS)
+    stored = (dialect.answer(incoming, memory) for dialect in DIALECTS.values())
+    return next(filter(None, fixed), None) or next(filter(None, stored), None)
 
 
 def check(request: Request, context: Context) -> list[Violation]:

@@ -41,6 +41,10 @@ class Dialect(ABC):
     def read(self, request: Request, body: bytes, memory: Memory) -> Reply | ApiError | None:
         """What another server answered with a 200, or None where that cannot be read."""
 
+    def answer(self, incoming: Incoming, memory: Memory) -> Wire | None:
+        """The reply of an endpoint that needs no script, and shows what the dialect remembers."""
+        return None
+
     def read_error(self, status: int, body: bytes) -> ApiError:
         return ApiError(body.decode("utf-8", "replace"), status=status)
 

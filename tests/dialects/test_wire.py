@@ -260,8 +260,8 @@ def test_models_are_listed_and_another_endpoint_is_named():
     def app():
         client = openai.OpenAI()
         assert "gpt-4o" in [model.id for model in client.models.list()]
-        with pytest.raises(openai.BadRequestError, match="POST /v1/embeddings") as caught:
-            client.embeddings.create(model="m", input="x")
+        with pytest.raises(openai.BadRequestError, match="POST /v1/images/generations") as caught:
+            client.images.generate(prompt="x")
         assert caught.value.type == "tooldrill_error"
 
     assert findings_of(app, {"say": "Hi"}) == ["protocol.unserved_endpoint"]

@@ -10,12 +10,14 @@ from urllib.parse import urlsplit
 
 from tooldrill.mockserver.dialects.provider import Earlier, Provider
 from tooldrill.mockserver.model import Incoming, Wire
+from tooldrill.mockserver.support import values
 
-from . import frames
+from . import embeddings, frames, moderations
 
 _AZURE = "AZURE_OPENAI_ENDPOINT"
 _TYPE = "OPENAI_API_TYPE"
 _MODELS = ("gpt-4o", "gpt-4o-mini", "gpt-4.1", "gpt-4.1-mini", "gpt-5", "gpt-5-mini")
+_DEPLOYMENT = re.compile(r"/deployments/([^/]+)/")
 _MODELS_PATH = re.compile(r"/models(?:/(.+?))?/?$")
 
 
@@ -47,7 +49,15 @@ class _OpenAI(Provider):
         return (not given and earlier(_AZURE)) or urlsplit(usual)._replace(path="/").geturl()
 
     def answer(self, incoming: Incoming) -> Wire | None:
-        return _models(incoming.path) if incoming.method == "GET" else None
+        path, posted = incoming.path, incoming.method == "POST"
+        if posted and path.endswith("/embeddings"):
+            deployment = _DEPLOYMENT.search(path)
+            return embeddings.answer(
+                values.loaded(incoming.body), deployment[1] if deployment else ""
+            )
+        if posted and path.endswith("/moderations"):
+            return moderations.answer(values.loaded(incoming.body))
+        return _models(path) if incoming.method == "GET" else None
 
 
 def _models(path: str) -> Wire | None:

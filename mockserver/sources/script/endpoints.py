@@ -19,7 +19,9 @@ def answer(ask: Ask, scenarios: Iterable[Scenario]) -> Answer:
         return Answer(ask.error_wire(error), error=error, facts=[ask.unreadable])
     if ask.unreadable:
         return ask.refuse(ask.unreadable)
-    if wire := _routed(incoming, scenarios) or dialects.unscripted(incoming):
+    if wire := _routed(incoming, scenarios) or dialects.beside_the_model(
+        incoming, ask.context.memory
+    ):
         return Answer(wire)
     endpoint = f"{incoming.method} {incoming.path}"
     return ask.refuse(facts.Unserved(f"{endpoint} is not an endpoint that tooldrill answers."))

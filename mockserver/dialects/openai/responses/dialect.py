@@ -14,7 +14,7 @@ from tooldrill.mockserver.dialects.rules import Memory
 from tooldrill.mockserver.model import ApiError, Incoming, Reply, Request, Wire
 from tooldrill.mockserver.support import sse, values
 
-from . import faults, item_rules, reading, writing
+from . import faults, item_rules, reading, stored, writing
 from .store import Store, input_of, is_reference
 
 _LAST_FRAME = re.compile(rb'response\.(completed|incomplete|failed)"')
@@ -39,6 +39,9 @@ class Responses(OpenAIDialect):
         if sse.is_stream(body):
             return reading.read_stream(request, sse.events(body), memory.of(Store))
         return reading.read(request, values.loaded(body), memory.of(Store))
+
+    def answer(self, incoming: Incoming, memory: Memory) -> Wire | None:
+        return stored.answer(incoming, memory.of(Store))
 
     def ends_stream(self, frames: bytes) -> bool:
         return bool(_LAST_FRAME.search(frames))

@@ -3,21 +3,34 @@
 from __future__ import annotations
 
 from collections import OrderedDict
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
+from tooldrill.mockserver.support import ids
 from tooldrill.mockserver.support.values import as_dict, as_str, dicts
 
 Item = dict[str, Any]
 _RESPONSES = 2000  # kept at once, so that a server's memory stays flat
+_PREFIXES = {
+    "message": "msg",
+    "function_call": "fc",
+    "function_call_output": "fco",
+    "custom_tool_call": "ctc",
+    "custom_tool_call_output": "ctco",
+    "reasoning": "rs",
+}
 
 
 @dataclass(slots=True)
 class _Response:
+    """Also the latest addition to a conversation."""
+
     parent: _Response | None
     items: list[Item]  # its input and then its output
     whole: bool  # false where the chain starts at a response that we never saw
     keys: list[str]
+    described: Item = field(default_factory=dict)  # the response or conversation, as an object
+    listed: list[Item] | None = None  # `items` as the API lists them, once that has been asked
 
 
 @dataclass(slots=True)
@@ -36,13 +49,9 @@ class Store:
 
     def earlier(self, body: dict[str, Any]) -> tuple[list[Item], bool]:
         """The items that a request inherits, and whether they are all there."""
-        response = self._responses.get(_parent(body))
-        whole = response.whole if response else not _parent(body)
-        chain = []
-        while response:
-            chain.append(response.items)
-            response = response.parent
-        return [item for items in reversed(chain) for item in items], whole
+        chain = self._chain(_parent(body))
+        whole = chain[-1].whole if chain else not _parent(body)
+        return [item for response in chain for item in response.items], whole
 
     def knows(self, response_id: str) -> bool:
         return response_id in self._responses
@@ -52,7 +61,13 @@ class Store:
         stored = is_reference(item) and self.items.get(as_str(item.get("id")))
         return stored.item if stored else item
 
-    def keep(self, body: dict[str, Any], response_id: str, output: list[Item]) -> None:
+    def keep(
+        self,
+        body: dict[str, Any],
+        response_id: str,
+        output: list[Item],
+        described: Item | None = None,
+    ) -> None:
         if body.get("store") is False:
             return
         parent = self._responses.get(_parent(body))
@@ -62,14 +77,78 @@ class Store:
             self.items[keys[index]] = Stored(item, keys[index - 1] if reasoned else "")
         items = [*map(self.resolve, input_of(body)), *output]
         whole = parent.whole if parent else not _parent(body)
-        self._responses[response_id] = _Response(parent, items, whole, keys)
-        if conversation := _conversation(body):
-            self._responses[conversation] = _Response(parent, items, whole, [])
-            self._responses.move_to_end(conversation)
+        self._put(response_id, _Response(parent, items, whole, keys, described or {}))
+        if key := _conversation(body):
+            # One that was made elsewhere is known from here on.
+            about = self.described(key, "conversation") or {
+                "id": key,
+                "object": "conversation",
+                "created_at": 0,
+                "metadata": {},
+            }
+            self._put(key, _Response(parent, items, whole, [], about))
+
+    def described(self, key: str, kind: str) -> Item | None:
+        """A `response` or a `conversation`, as the API gives it."""
+        found = self._responses.get(key)
+        return found.described if found and found.described.get("object") == kind else None
+
+    def begin(self, conversation: Item) -> None:
+        self._put(conversation["id"], _Response(None, [], True, [], conversation))
+
+    def extend(self, conversation: str, items: list[Item]) -> list[Item]:
+        """Gives the new items as they are listed."""
+        last = self._responses[conversation]
+        added = _Response(last, list(map(self.resolve, items)), last.whole, [], last.described)
+        self._put(conversation, added)
+        return _listed(added)
+
+    def remove(self, conversation: str, index: int) -> None:
+        last, listed = self._responses[conversation], self.listed(conversation)
+        items, _ = self.earlier({"conversation": conversation})
+        del items[index], listed[index]
+        self._put(conversation, _Response(None, items, last.whole, [], last.described, listed))
+
+    def listed(self, key: str) -> list[Item]:
+        """All the items up to the end of a response or a conversation."""
+        return [item for link in self._chain(key) for item in _listed(link)]
+
+    def drop(self, key: str) -> None:
+        for item in self._responses.pop(key).keys:
+            self.items.pop(item, None)
+
+    def _chain(self, key: str) -> list[_Response]:
+        chain, response = [], self._responses.get(key)
+        while response:
+            chain.append(response)
+            response = response.parent
+        return chain[::-1]
+
+    def _put(self, key: str, response: _Response) -> None:
+        self._responses[key] = response
+        self._responses.move_to_end(key)
         while len(self._responses) > _RESPONSES:
             self.foreign = True
-            for key in self._responses.popitem(last=False)[1].keys:
-                self.items.pop(key, None)
+            self.drop(next(iter(self._responses)))
+
+
+def _listed(response: _Response) -> list[Item]:
+    if response.listed is None:
+        response.listed = list(map(_in_full, response.items))
+    return response.listed
+
+
+def _in_full(item: Item) -> Item:
+    """With the id, the type and the parts that an app may leave out of what it sends."""
+    kind, content = as_str(item.get("type")) or "message", item.get("content")
+    full = {"status": "completed", **item, "type": kind} if kind != "reasoning" else dict(item)
+    if not as_str(item.get("id")):
+        full["id"] = f"{_PREFIXES.get(kind, 'item')}_{ids.hexadecimal(50)}"
+    if kind == "message" and isinstance(content, str):
+        said = {"type": "output_text", "annotations": [], "logprobs": []}
+        part = said if item.get("role") == "assistant" else {"type": "input_text"}
+        full["content"] = [{**part, "text": content}]
+    return full
 
 
 def input_of(body: dict[str, Any]) -> list[Item]:

@@ -35,7 +35,7 @@ _Event = tuple[str, dict[str, Any]]
 def render(request: Request, reply: Reply, store: Store) -> Wire:
     output = _output(request, reply)
     response = _response(request, reply, output)
-    store.keep(request.body, response["id"], output)
+    store.keep(request.body, response["id"], output, response)
     if not request.stream:
         return frames.plain(response)
     del response["billing"]

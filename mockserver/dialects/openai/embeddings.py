@@ -1,0 +1,81 @@
+"""Embeddings that are good enough to retrieve with: texts that share words are closer."""
+
+from __future__ import annotations
+
+import base64
+import hashlib
+import math
+import re
+import struct
+from typing import Any
+
+from tooldrill.mockserver.dialects import tokens
+from tooldrill.mockserver.model import ApiError, Wire
+from tooldrill.mockserver.support import values
+
+from . import frames
+
+_WORD = re.compile(r"[\u3040-\u9fff]|[^\W\u3040-\u9fff]+")  # Chinese and Japanese have no spaces
+_PLACES = struct.Struct("<16I")  # each word has a part in so many of the dimensions
+_ORDER_WEIGHT = 0.1  # of the whole text, so that no two texts get one vector
+_SIZES = {"text-embedding-3-small": 1536, "text-embedding-3-large": 3072}
+_USUAL_SIZE, _LARGEST_SIZE = 1536, 8192
+_MOST_INPUTS = 2048
+
+_Input = str | list[int]  # text, or its tokens
+
+
+def answer(body: dict[str, Any], deployment: str) -> Wire:
+    model = values.as_str(body.get("model")) or deployment
+    inputs, size = _inputs(body.get("input")), body.get("dimensions")
+    if error := _refusal(model, inputs, size):
+        return frames.render_error(error)
+    packed = body.get("encoding_format") == "base64"
+    data = []
+    for index, each in enumerate(inputs):
+        floats = _vector(each, size or _SIZES.get(model, _USUAL_SIZE))
+        layout = struct.Struct(f"<{len(floats)}f")
+        raw = layout.pack(*floats)
+        vector = base64.b64encode(raw).decode() if packed else layout.unpack(raw)
+        data.append({"object": "embedding", "index": index, "embedding": vector})
+    used = sum(tokens.count(each) if isinstance(each, str) else len(each) for each in inputs)
+    usage = {"prompt_tokens": used, "total_tokens": used}
+    return frames.plain({"object": "list", "data": data, "model": model, "usage": usage})
+
+
+def _inputs(given: Any) -> list[_Input]:
+    """Empty where any is not valid."""
+
+    def is_one(value: Any) -> bool:
+        are_tokens = isinstance(value, list) and all(type(token) is int for token in value)
+        return bool(value) and (isinstance(value, str) or are_tokens)
+
+    if is_one(given):
+        return [given]
+    return given if isinstance(given, list) and all(map(is_one, given)) else []
+
+
+def _refusal(model: str, inputs: list[_Input], size: Any) -> ApiError | None:
+    if not model:
+        return ApiError("you must provide a model parameter")
+    if not 0 < len(inputs) <= _MOST_INPUTS:
+        return ApiError(
+            "'$.input' is invalid. Please check the API reference: "
+            "https://platform.openai.com/docs/api-reference."
+        )
+    largest = _SIZES.get(model, _LARGEST_SIZE)
+    if size is not None and (type(size) is not int or not 1 <= size <= largest):
+        return ApiError(f"Invalid value for 'dimensions'. Must be from 1 to {largest}.")
+    return None
+
+
+def _vector(given: _Input, size: int) -> list[float]:
+    """The sum of a few dimensions for each word, which its hash picks, scaled to length 1."""
+    words = _WORD.findall(values.folded(given).casefold()) if isinstance(given, str) else given
+    weights = {**{f"word {word}": 1.0 for word in words}, f"whole {given}": _ORDER_WEIGHT}
+    vector = [0.0] * size
+    for feature, weight in weights.items():
+        for number in _PLACES.unpack(hashlib.blake2b(values.encode(feature)).digest()):
+            vector[(number >> 1) % size] += weight if number & 1 else -weight
+    length = math.hypot(*vector)
+    return [part / length for part in vector] if length else [1.0, *vector[1:]]
