@@ -3,19 +3,22 @@
 from __future__ import annotations
 
 import json
+import sys
 import threading
 import traceback
-from collections.abc import AsyncIterator, Awaitable, Callable, Collection, Iterable, Sequence
+from collections.abc import AsyncIterator, Awaitable, Callable, Collection, Iterable, Sequence, Set
+from dataclasses import replace
 from functools import partial
 
 from . import dialects, facts
 from .conversations.cap import RequestCap
 from .conversations.linker import Linker
 from .conversations.text_calls import with_text_calls
+from .dialects import known
 from .dialects.rules import Context, Memory
 from .facts import Fact
 from .faults.syntax import flaw_of
-from .model import Incoming, Reply, Request, Wire
+from .model import ApiError, Incoming, Reply, Request, Wire
 from .sources.base import Answer, Ask, Source
 from .support import limits, redact, values
 from .transcript import UNLINKED, Conversation, Exchange
@@ -23,6 +26,10 @@ from .transcript import UNLINKED, Conversation, Exchange
 # Waits for that many seconds, or until the app hangs up; says whether it did.
 Pause = Callable[[float], Awaitable[bool]]
 _SECRETS = 100
+_LATE = facts.Late("This request answers a call from an earlier test or run.")
+_FORGOTTEN = facts.Forgotten(
+    "This request goes on with a conversation that the server dropped, to stay inside its limits."
+)
 
 
 class Session:
@@ -37,12 +44,15 @@ class Session:
         self.stop = threading.Event()  # set when the app must be ended
         self.busy = 0  # requests that are being answered
         self.keeps_alive = True  # whether a connection may be used again
+        self.ignores_probes = False  # a request for a route that nobody has leaves no trace
         # Sees each request first, and may give a reason to refuse it.
         self.on_request: Callable[[Incoming, Exchange], Fact | None] | None = None
         self.on_tools: Callable[[Iterable[str]], None] | None = None  # gets each request's names
         self._cap, self._linker = cap, Linker(source.may_continue)
         self._context = Context(Memory(partial=source.relays), off=rules_off)
         self._streams: dict[Exchange, tuple[int, list[bytes]]] = {}
+        self._judged_but_needed: set[Exchange] = set()
+        self._has_forgotten = False
 
     @property
     def conversations(self) -> list[Conversation]:
@@ -55,6 +65,8 @@ class Session:
             with self.lock:
                 refusal = self._receive(ask, exchange)
             answer = refusal or await self.source.answer(ask)
+            if self.ignores_probes and _is_probe(ask, answer):
+                return self._pass_over(exchange)
             with self.lock:
                 self._keep(answer, exchange, joins=not (refusal or answer.side))
         except Exception as error:
@@ -72,6 +84,15 @@ class Session:
             answer.wire.outwaited = partial(self._outwaited, exchange, answer.wire.stall)
         return answer.wire
 
+    def _pass_over(self, probe: Exchange) -> Wire:
+        with self.lock:
+            self.exchanges.remove(probe)
+            self.count -= probe.number == self.count
+        message = (
+            f"There is no {probe.method} {probe.path}. To see if we are up, GET /tooldrill/health."
+        )
+        return dialects.DEFAULT.render_error(replace(ApiError.own(message, "no_route"), status=404))
+
     def _outwaited(self, exchange: Exchange, seconds: float) -> None:
         with self.lock:
             message = f"The reply stalled, and the app was still waiting after {seconds:g} s."
@@ -88,14 +109,22 @@ class Session:
         for exchange, (status, chunks) in self._streams.items():
             self._read(exchange, status, b"".join(chunks))
 
-    def forget(self, conversations: Sequence[Conversation], exchanges: Sequence[Exchange]) -> None:
-        """Drop part of the transcript, once it has been judged."""
-        gone, over = set(exchanges), set(conversations)
+    def forget(
+        self, over: Collection[Conversation], judged: Collection[Exchange], needed: Set[Exchange]
+    ) -> None:
+        """Drop conversations, and take judged exchanges out of the transcript.
+
+        Of a judged exchange that is not `needed`, only the reply stays, for its calls' ids.
+        """
+        gone = set(judged)
         self.exchanges = [exchange for exchange in self.exchanges if exchange not in gone]
-        self._linker.keep_only([c for c in self.conversations if c not in over])
-        for exchange in exchanges:  # emptied, since a later link may still name it
-            exchange.raw, exchange.request, exchange.reply = b"", None, None
-            exchange.link, exchange.conversation = UNLINKED, None
+        gone |= self._judged_but_needed
+        self._judged_but_needed = gone & needed
+        for exchange in gone - needed:  # emptied, since a later link may still name it
+            exchange.raw, exchange.request, exchange.link = b"", None, UNLINKED
+            exchange.place = exchange.place and replace(exchange.place, results={}, expected=())
+        self._linker.forget(set(over), self._cap.limit if self._cap else sys.maxsize)
+        self._has_forgotten |= bool(over)
         self.source.forget()
 
     def _open(self, incoming: Incoming) -> Exchange:
@@ -125,9 +154,7 @@ class Session:
         if self.on_tools:
             self.on_tools(request.tools)
         if not self.source.relays and self._is_late(request):
-            return ask.refuse(
-                facts.Late("This request answers a call from an earlier test or run.")
-            )
+            return ask.refuse(_FORGOTTEN if self._has_forgotten else _LATE)
         ask.link = exchange.link = link = self._linker.link(request)
         if link.refutes:
             link.refutes.facts.append(
@@ -219,6 +246,11 @@ class Session:
             else:
                 exchange.error = answer
             self._linker.index(exchange)
+
+
+def _is_probe(ask: Ask, answer: Answer) -> bool:
+    unanswered = ask.dialect is None and answer.error is not None and answer.error.is_ours
+    return unanswered and not known.has_route(ask.incoming.method, ask.incoming.path)
 
 
 def _failure(error: Exception) -> Fact:

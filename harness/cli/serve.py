@@ -8,6 +8,8 @@ from argparse import Namespace
 from functools import partial
 
 from tooldrill.harness.control.app import create_app
+from tooldrill.harness.control.origins import Origins
+from tooldrill.harness.control.posted_runs import PostedRuns
 from tooldrill.harness.control.shared_run import SharedRun
 from tooldrill.harness.files import loading
 from tooldrill.mockserver.http.server import Server
@@ -17,12 +19,16 @@ from . import inputs
 
 def serve(options: Namespace) -> int:
     files = [loading.load(path) for path in loading.paths(options.files)]
-    shared = SharedRun(files, inputs.settings_of(options))
-    server = Server(options.host, options.port, partial(create_app, shared), shared.sessions)
+    settings = inputs.settings_of(options)
+    shared = SharedRun(files, settings)
+    posted = PostedRuns(shared.sessions, settings)
+    app = partial(create_app, shared, posted, Origins(options.host, options.allow_host))
+    server = Server(options.host, options.port, app, shared.sessions)
     try:
         print(server.base_url, flush=True)
         while True:
             threading.Event().wait(0.5)  # in slices, since Windows cannot interrupt a wait
+            server.soon(posted.free_idle)
     except KeyboardInterrupt:
         server.close()
     from tooldrill.harness.reports.terminal import Terminal

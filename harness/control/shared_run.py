@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from tooldrill.harness.judge.checks.chain import NO_REQUEST
+from tooldrill.harness.judge.checks.protocol import FORGOTTEN
 from tooldrill.harness.judge.evidence import Observation, Outcome
 from tooldrill.harness.judge.findings import Finding
 from tooldrill.harness.judge.verdict import Run, judge, merge
@@ -19,10 +20,20 @@ from tooldrill.mockserver.sources.script.player import Player
 from tooldrill.mockserver.support.errors import UsageError
 from tooldrill.mockserver.transcript import Exchange
 
-# Past either of these, the older part of the transcript is judged and dropped.
-_EXCHANGES = 1500
-_BYTES = 16 * 2**20
+from . import retention
+
+# After either of these, the older part of the transcript is judged and dropped.
+_REQUESTS = 1000
+_BYTES = 12 * 2**20
 _FINDINGS = 1000
+_NO_FILE = (
+    "`serve` was given no file. Post a scenario to /tooldrill/sessions, and use the `base_url` "
+    "that comes back, or send its `id` in the header x-tooldrill-session."
+)
+_CROWDED_OUT = (
+    f"More than {retention.CONVERSATIONS:,} conversations or {retention.BYTES >> 20} MiB were "
+    "under way, so one that had waited longest was dropped, and its ending was not judged."
+)
 
 
 class SharedRun:
@@ -32,7 +43,7 @@ class SharedRun:
         if self._scenarios and self._cassettes:
             raise UsageError("serve takes scenarios or cassettes, not both at once")
         self._settings = settings
-        self.sessions = Sessions()
+        self.sessions = Sessions(idle=_NO_FILE)
         self.reset()
 
     def reset(self) -> None:
@@ -43,37 +54,28 @@ class SharedRun:
         )
         self._live = LiveRun("serve", source, self._settings, shared=True)
         self._earlier: list[Finding] = []
-        self._bytes = 0
-        self._live.session.on_request = self._see
-        self.sessions.default = self._live.session
+        self._requests = self._bytes = 0
+        session = self._live.session
+        session.on_request, session.ignores_probes = self._see, True
+        self.sessions.default = session if self._scenarios or self._cassettes else None
 
     def _see(self, incoming: Incoming, exchange: Exchange) -> None:
+        self._requests += 1
         self._bytes += len(incoming.body)
-        if len(self._live.session.exchanges) > _EXCHANGES or self._bytes > _BYTES:
-            self._fold(exchange)
+        if self._requests > _REQUESTS or self._bytes > _BYTES:
+            self._fold()
 
-    def _fold(self, current: Exchange) -> None:
-        """Keep the conversations that may yet go on, newest first, within a third of the limits."""
+    def _fold(self) -> None:
         session = self._live.session
-        by_claim = sorted(
-            session.conversations, key=lambda c: (c.finished, -c.exchanges[-1].number)
-        )
-        kept, size = {current}, 0
-        over = []
-        for conversation in by_claim:
-            if len(kept) > _EXCHANGES // 3 or size > _BYTES // 3:
-                over.append(conversation)
-                continue
-            del conversation.exchanges[: -_EXCHANGES // 6]
-            kept.update(conversation.exchanges)
-            size += sum(len(exchange.raw) for exchange in conversation.exchanges)
-        gone = [exchange for exchange in session.exchanges if exchange not in kept]
         evidence = self._live.evidence(Observation(Outcome("unknown")))
-        if gone:
-            found = judge(replace(evidence, exchanges=gone, conversations=over, facts=()))
-            self._earlier = self._with_earlier(found)[:_FINDINGS]
-        session.forget(over, gone)
-        self._bytes = 0
+        plan = retention.plan(session.exchanges, session.conversations)
+        found = judge(replace(evidence, exchanges=plan.judged, conversations=plan.ended, facts=()))
+        if plan.crowded_out and self._scenarios:  # a cassette needs no past in order to answer
+            dropped = FORGOTTEN.found(_CROWDED_OUT, sure=False)
+            found.append(replace(dropped, count=len(plan.crowded_out)))
+        self._earlier = self._with_earlier(found)[:_FINDINGS]
+        session.forget([*plan.ended, *plan.crowded_out], plan.judged, plan.whole)
+        self._requests = self._bytes = 0
 
     def run(self) -> Run:
         live = self._live

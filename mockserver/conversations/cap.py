@@ -11,12 +11,12 @@ from tooldrill.mockserver.transcript import Conversation, Exchange, Link
 class RequestCap:
     def __init__(self, limit: int, *, shared: bool = False) -> None:
         """`shared` is for any number of apps, whose equal openings are then nobody's loop."""
-        self._limit, self._shared = limit, shared
+        self.limit, self._shared = limit, shared
         self._openings: Counter[int] = Counter()  # by fingerprint
         self._unfinished: Counter[int] = Counter()
 
     def passed_by(self, link: Link) -> facts.Runaway | None:
-        limit, key = self._limit, link.fingerprint
+        limit, key = self.limit, link.fingerprint
         if self._shared and link.follows is None:
             return None
         if link.conversation is not None:
@@ -44,7 +44,7 @@ class RequestCap:
     def _length(self, conversation: Conversation) -> int:
         """A shared script may be played again in the same chat, and each play counts by itself."""
         exchanges = conversation.exchanges
-        if self._shared and len(exchanges) >= self._limit:
-            if any(e.reply and e.place and not e.place.next for e in exchanges[-self._limit :]):
+        if self._shared and len(exchanges) >= self.limit:
+            if any(e.reply and e.place and not e.place.next for e in exchanges[-self.limit :]):
                 return 0
         return len(exchanges)

@@ -11,9 +11,9 @@ place to a stranger, it goes on in a branch that leaves the stranger out.
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Callable, Hashable, Iterable, Sequence
+from collections.abc import Callable, Collection, Hashable, Iterable, Iterator, Sequence
 from dataclasses import replace
-from itertools import count, islice
+from itertools import count, islice, takewhile
 from typing import Literal, NamedTuple
 
 from tooldrill.mockserver import facts
@@ -46,22 +46,45 @@ class Linker:
         """`may_continue` rules out guesses that the source knows to be wrong."""
         self._may_continue = may_continue
         self._numbers = count(1)
-        self.keep_only([])
-
-    def keep_only(self, conversations: list[Conversation]) -> None:
-        self.conversations = conversations
+        self.conversations: list[Conversation] = []
         self._by_id: dict[str, Exchange] = {}
-        self._by_echo: dict[Hashable, Exchange] = {}
+        self._by_echo: dict[tuple[Hashable, int], Exchange] = {}
         self._waiting: _Waiting = defaultdict(dict)  # the same keys, for replies not yet taken up
         self._keys: dict[Exchange, list[Hashable]] = {}
         self._open: dict[Conversation, None] = {}  # those that are owed a request
         self._branches: dict[Exchange, Conversation] = {}  # for the past that a branch took over
-        for conversation in conversations:
-            for exchange in conversation.exchanges:
-                if exchange.conversation is conversation:
-                    self.index(exchange)
-                else:
-                    self._branches[exchange] = conversation
+        self._spoiled: dict[int, dict[Conversation, None]] = {}  # by their last fingerprint
+
+    def forget(self, over: Collection[Conversation], longest: int) -> None:
+        """Drop these conversations, and the start of any that is longer than `longest`.
+
+        An exchange whose request has been dropped is known from now on by its call ids alone.
+        """
+        self.conversations = [c for c in self.conversations if c not in over]
+        gone = {e for c in over for e in c.exchanges if self._branches.get(e, e.conversation) is c}
+        for conversation in self.conversations:
+            exchanges = conversation.exchanges
+            if len(exchanges) > longest:
+                oldest = list(takewhile(lambda e: e.request is None, exchanges[:-longest]))
+                gone.update(oldest)
+                del exchanges[: len(oldest)]
+
+        def whole(exchange: Exchange) -> bool:
+            return exchange.request is not None and exchange not in gone
+
+        self._by_id = {key: e for key, e in self._by_id.items() if e not in gone}
+        self._branches = {e: c for e, c in self._branches.items() if e not in gone}
+        self._open = {c: None for c in self._open if c not in over}
+        self._by_echo = {key: e for key, e in self._by_echo.items() if whole(e)}
+        self._keys = {e: keys for e, keys in self._keys.items() if whole(e)}
+        self._waiting = defaultdict(dict, {said: {} for said, _ in self._by_echo})
+        for exchange, keys in self._keys.items():
+            for key in keys:
+                self._waiting[key][exchange] = None
+        spoiled = (c for each in self._spoiled.values() for c in each if c in self._open)
+        self._spoiled, waiting = {}, list(spoiled)
+        for conversation in waiting:
+            self._note_if_spoiled(conversation)
 
     def knows(self, call_id: str) -> bool:
         return call_id in self._by_id
@@ -76,10 +99,9 @@ class Linker:
                 anchor.basis, anchor.heuristic, fingerprint, (), conversation, refutes=stranger
             )
             return _completed(link, request, anchor.exchange)
-        recent = [
-            c for c in islice(reversed(self._open), _CANDIDATES) if self._may_continue(request, c)
-        ]
-        if guessed := heuristics.retry_of(recent, fingerprint):
+        failed = self._candidates(self._spoiled.get(fingerprint, {}), request)
+        recent = self._candidates(self._open, request)
+        if guessed := heuristics.retry_of(failed, fingerprint):
             name = heuristics.retry_of.__name__
         elif guessed := heuristics.only_sequel(recent, request, fingerprint):
             name = heuristics.only_sequel.__name__
@@ -102,6 +124,7 @@ class Linker:
         self._open.pop(conversation, None)
         if exchange.spoiled or exchange.calls or not conversation.finished:
             self._open[conversation] = None
+        self._note_if_spoiled(conversation)
         if reply is None:
             return
         self._by_id.update((call.id, exchange) for call in reply.calls if call.id)
@@ -113,11 +136,25 @@ class Linker:
                 self._waiting[key].pop(taken, None)
         spoiled = any(call.flaw or call.meant for call in reply.calls)
         said = _names(reply.calls) if spoiled else _said(reply.text or "", reply.calls)
-        keys = [(said, exchange.link.fingerprint), said]
-        self._keys[exchange] = keys
-        self._by_echo[keys[0]] = exchange
+        exact = said, exchange.link.fingerprint
+        self._keys[exchange] = keys = [exact, said]
+        self._by_echo[exact] = exchange
         for key in keys:
             self._waiting[key][exchange] = None
+
+    def _note_if_spoiled(self, conversation: Conversation) -> None:
+        """So that its retry finds it, however many other users have asked in between."""
+        for earlier in conversation.exchanges[-2:] if self._spoiled else ():
+            self._spoiled.get(earlier.link.fingerprint, {}).pop(conversation, None)
+        if (head := conversation.exchanges[-1]).spoiled:
+            self._spoiled.setdefault(head.link.fingerprint, {})[conversation] = None
+
+    def _candidates(
+        self, conversations: dict[Conversation, None], request: Request
+    ) -> Iterator[Conversation]:
+        """For a guess: the latest that are owed a request, and that this one may go on with."""
+        latest = islice(reversed(conversations), _CANDIDATES)
+        return (c for c in latest if c in self._open and self._may_continue(request, c))
 
     def _by_ids(self, request: Request) -> _Anchor | None:
         known = self._by_id

@@ -15,10 +15,6 @@ from tooldrill.mockserver.support import limits
 
 from .sessions import Sessions
 
-_IDLE = (
-    "no scenario or cassette is playing. Call drill.play() or drill.cassette() before the app "
-    "runs, and wait for the app to finish before the test ends."
-)
 _ABORT_SECONDS = 0.002  # for the last chunk to leave before the connection is dropped
 
 
@@ -44,9 +40,9 @@ class Endpoint:
                 break
         query = scope["query_string"].decode("latin-1")
         incoming = Incoming(scope["method"], path, b"".join(parts), query, headers)
-        if session is None:
+        if isinstance(session, str):
             dialect = dialects.claiming(incoming) or dialects.DEFAULT
-            await _send(dialect.render_error(facts.Idle(_IDLE).as_error()), receive, send)
+            await _send(dialect.render_error(facts.Idle(session).as_error()), receive, send)
             return
         session.busy += 1
         try:
