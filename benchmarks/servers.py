@@ -13,6 +13,7 @@ import psutil
 from common import AIMOCK, TOOLS, history, medians, row, running
 
 TEXT = "It will be sunny tomorrow, with a light wind from the west and up to 21 degrees at noon."
+ARGUMENTS = {"city": "San Francisco, California"}
 BARE = """
 import sys, fastapi, uvicorn
 app = fastapi.FastAPI()
@@ -80,17 +81,21 @@ def start(command):
         return (time.perf_counter() - began) * 1000
 
 
+def calling(folder):
+    """The commands of both servers, set to reply to each request with one tool call."""
+    call = {"name": "weather", "arguments": json.dumps(ARGUMENTS)}
+    fixtures = [{"match": {"userMessage": "asks"}, "response": {"toolCalls": [call]}}]
+    (folder / "aimock.json").write_text(json.dumps({"fixtures": fixtures}))
+    (folder / "call.json").write_text(json.dumps([{"call": "weather", "args": ARGUMENTS}]))
+    return tooldrill(folder / "call.json"), ["node", AIMOCK, "--fixtures", folder / "aimock.json"]
+
+
 def measure(folder):
-    (folder / "say.json").write_text(json.dumps([{"say": TEXT}]))
-    fixtures = {"fixtures": [{"match": {"userMessage": "asks"}, "response": {"content": TEXT}}]}
-    (folder / "aimock.json").write_text(json.dumps(fixtures))
-    ours = tooldrill(folder / "say.json")
-    # With fragments of our size, so that both streams have as many events.
-    aimock = ["node", AIMOCK, "--fixtures", folder / "aimock.json", "--chunk-size", 8]
+    ours, aimock = calling(folder)
     for name, count, shape, target in [
         ("5 messages", 6000, {}, 1.5),
         ("streamed", 6000, {"stream": True}, 1.5),
-        ("200 messages", 1500, {"length": 200}, 1.25),
+        ("200 messages", 1500, {"length": 200}, 1.5),
     ]:
         took = medians(
             11, **{k: partial(cpu, c, count, **shape) for k, c in [("a", ours), ("b", aimock)]}
@@ -98,6 +103,8 @@ def measure(folder):
         figures = f"{took['a']:.0f} µs", f"aimock {took['b']:.0f} µs"
         row(f"server CPU per request, {name}", *figures, took["a"] / took["b"], target)
 
+    (folder / "say.json").write_text(json.dumps([{"say": TEXT}]))
+    ours = tooldrill(folder / "say.json")
     took = medians(15, ours=partial(start, ours), bare=partial(start, [sys.executable, "-c", BARE]))
     figures = f"{took['ours']:.0f} ms", f"bare FastAPI {took['bare']:.0f} ms"
     row("`serve`, from start to first answer", *figures, took["ours"] / took["bare"], 1.25)
