@@ -72,7 +72,8 @@ def npm(*arguments: str, cwd: Path) -> None:
 def set_up_clients() -> Path:
     for lock in sorted((ROOT / "tests/clients/envs").glob("*.txt")):
         installed(ROOT / ".envs" / lock.stem, lock)
-    npm("ci", cwd=ROOT / "tests/clients/apps")
+    for folder in ("tests/clients/apps", "examples/vitest"):
+        npm("ci", cwd=ROOT / folder)
     return set_up()
 
 

@@ -11,7 +11,7 @@ from fnmatch import fnmatchcase
 from pathlib import Path, PureWindowsPath
 from typing import Any
 
-from tooldrill.mockserver.dialects import RULES, known, provider_named
+from tooldrill.mockserver.dialects import PROVIDERS, RULES, known, provider_named
 from tooldrill.mockserver.support.errors import FileError, UsageError, nearest
 
 from .judge.findings import FAMILIES, Finding
@@ -34,7 +34,7 @@ class Settings:
     gives_up_with: tuple[
         int | str, ...
     ] = ()  # exit codes and exception classes that are on purpose
-    provider: str = ""  # the OpenAI-compatible server that the app is written for
+    provider: str = ""  # the one that the app is written for, such as an OpenAI-compatible server
     intercept: tuple[str, ...] = ()  # hosts that we answer for, as the app's HTTPS proxy
     base_url_variables: tuple[str, ...] = ()  # further variables that get our URL
     leave_providers: tuple[str, ...] = ()  # whose keys and URLs stay as they are
@@ -53,7 +53,7 @@ class Settings:
     def with_provider(self, name: str | None) -> Settings:
         """These settings, for that provider if one is named."""
         try:
-            return replace(self, provider=provider_named(name)) if name else self
+            return replace(self, provider=_provider(name)) if name else self
         except ValueError as error:
             raise UsageError(f"provider: {error}") from None
 
@@ -211,6 +211,12 @@ def _variables(value: Any) -> tuple[str, ...]:
     return names
 
 
+def _provider(value: Any) -> str:
+    """One with an API of its own needs naming only where its URL is already on loopback."""
+    name = str(value).lower()
+    return name if known.providers().get(name) in PROVIDERS else provider_named(value)
+
+
 def _providers(value: Any) -> tuple[str, ...]:
     names = tuple(name.lower() for name in _strings(value))
     for name in names:
@@ -246,7 +252,7 @@ _KEYS: dict[str, Callable[[Any], Any]] = {
     "ignore": _patterns,
     "rules_off": _rules,
     "gives_up_with": _endings,
-    "provider": provider_named,
+    "provider": _provider,
     "intercept": _hosts,
     "base_url_variables": _variables,
     "leave_providers": _providers,
