@@ -118,7 +118,7 @@ def test_five_hundred_users_of_twenty_rounds(user):
     assert served.findings == []
 
 
-@pytest.mark.parametrize(("users", "size"), [slow(30, 60_000), slow(3, 2_000_000)])
+@pytest.mark.parametrize(("users", "size"), [slow(30, 60_000), slow(6, 1_000_000)])
 def test_long_prompts(users, size):
     served = Served({**CALL, "repeat": 10}, SAY)
     ends = served.take_turns([chat(served, n, "x" * size) for n in range(users)])
