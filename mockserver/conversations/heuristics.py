@@ -15,6 +15,9 @@ from . import history
 # Agents that always force a call take their answer through a tool with one of these names.
 _FINAL = re.compile(r"(submit_)?final_?answer|final_result(_\w+)?", re.IGNORECASE)
 
+# Words that the user says in any sequel, and a hash of the one history that is no sequel.
+Cue = tuple[str, int | None]
+
 
 @heuristic(
     "A request with no tools is a ReAct agent's if it stops at `Observation`, or "
@@ -57,6 +60,33 @@ def only_sequel(
         and not (_starts_over(c, fingerprint) or _was_wrong_before(c, request))
     ]
     return fitting[0] if len(fitting) == 1 else None
+
+
+def cue_of(head: Exchange) -> Cue:
+    """What `cued` needs to know of a waiting conversation."""
+    if head.request is None or head.place is None:
+        return "", None
+    messages, step = head.request.messages, head.place.next
+    if step and step.user is not None and not head.calls:
+        return step.user.strip(), None
+    own = None if head.spoiled else _with_prompts(messages, head.link.fingerprint)
+    return history.last_user_text(messages).strip(), own
+
+
+def cued(
+    waiting: Iterable[tuple[Conversation, Cue]], request: Request, fingerprint: int
+) -> list[Conversation]:
+    """Those that `only_sequel` need look at. Among many users, it would take most of our time."""
+    now = request.messages
+    if not request.tools or (now and now[-1].role == "tool"):
+        return [conversation for conversation, _ in waiting]
+    said = "\n".join([m.text for m in now if m.role == "user"])
+    own = _with_prompts(now, fingerprint)
+    return [c for c, (words, theirs) in waiting if theirs != own and words in said]
+
+
+def _with_prompts(messages: Sequence[Message], fingerprint: int) -> int:
+    return hash((fingerprint, *[m.text for m in messages if m.role == "system"]))
 
 
 def _goes_on_from(head: Exchange, request: Request) -> bool:

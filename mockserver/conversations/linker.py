@@ -11,7 +11,7 @@ place to a stranger, it goes on in a branch that leaves the stranger out.
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Callable, Collection, Hashable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Collection, Hashable, Iterable, Sequence
 from dataclasses import replace
 from itertools import count, islice, takewhile
 from typing import Literal, NamedTuple
@@ -51,7 +51,7 @@ class Linker:
         self._by_echo: dict[tuple[Hashable, int], Exchange] = {}
         self._waiting: _Waiting = defaultdict(dict)  # the same keys, for replies not yet taken up
         self._keys: dict[Exchange, list[Hashable]] = {}
-        self._open: dict[Conversation, None] = {}  # those that are owed a request
+        self._open: dict[Conversation, heuristics.Cue] = {}  # those that are owed a request
         self._branches: dict[Exchange, Conversation] = {}  # for the past that a branch took over
         self._spoiled: dict[int, dict[Conversation, None]] = {}  # by their last fingerprint
 
@@ -74,7 +74,7 @@ class Linker:
 
         self._by_id = {key: e for key, e in self._by_id.items() if e not in gone}
         self._branches = {e: c for e, c in self._branches.items() if e not in gone}
-        self._open = {c: None for c in self._open if c not in over}
+        self._open = {c: cue for c, cue in self._open.items() if c not in over}
         self._by_echo = {key: e for key, e in self._by_echo.items() if whole(e)}
         self._keys = {e: keys for e, keys in self._keys.items() if whole(e)}
         self._waiting = defaultdict(dict, {said: {} for said, _ in self._by_echo})
@@ -99,9 +99,10 @@ class Linker:
                 anchor.basis, anchor.heuristic, fingerprint, (), conversation, refutes=stranger
             )
             return _completed(link, request, anchor.exchange)
-        failed = self._candidates(self._spoiled.get(fingerprint, {}), request)
-        recent = self._candidates(self._open, request)
-        if guessed := heuristics.retry_of(failed, fingerprint):
+        failed = islice(reversed(self._spoiled.get(fingerprint, {})), _CANDIDATES)
+        latest = islice(reversed(self._open.items()), _CANDIDATES)
+        recent = self._eligible(heuristics.cued(latest, request, fingerprint), request)
+        if guessed := heuristics.retry_of(self._eligible(failed, request), fingerprint):
             name = heuristics.retry_of.__name__
         elif guessed := heuristics.only_sequel(recent, request, fingerprint):
             name = heuristics.only_sequel.__name__
@@ -123,7 +124,7 @@ class Linker:
             return
         self._open.pop(conversation, None)
         if exchange.spoiled or exchange.calls or not conversation.finished:
-            self._open[conversation] = None
+            self._open[conversation] = heuristics.cue_of(conversation.exchanges[-1])
         self._note_if_spoiled(conversation)
         if reply is None:
             return
@@ -149,12 +150,9 @@ class Linker:
         if (head := conversation.exchanges[-1]).spoiled:
             self._spoiled.setdefault(head.link.fingerprint, {})[conversation] = None
 
-    def _candidates(
-        self, conversations: dict[Conversation, None], request: Request
-    ) -> Iterator[Conversation]:
-        """For a guess: the latest that are owed a request, and that this one may go on with."""
-        latest = islice(reversed(conversations), _CANDIDATES)
-        return (c for c in latest if c in self._open and self._may_continue(request, c))
+    def _eligible(self, found: Iterable[Conversation], request: Request) -> list[Conversation]:
+        """For a guess: those that are owed a request, and that this one may go on with."""
+        return [c for c in found if c in self._open and self._may_continue(request, c)]
 
     def _by_ids(self, request: Request) -> _Anchor | None:
         known = self._by_id
