@@ -97,7 +97,8 @@ NO_REQUEST = Check(
     "The app never asked the model.",
     "Let the app take its base URL from OPENAI_BASE_URL. A client built at import needs "
     "`tooldrill_env = session` in pytest's configuration; a subprocess with an environment of its "
-    "own needs `drill.env`.",
+    "own needs `drill.env`. For a variable of the app's own, give --base-url-variable NAME, and "
+    "for a fixed URL, --intercept HOST.",
     "setup",
 )
 STEP_NOT_REACHED = Check(
