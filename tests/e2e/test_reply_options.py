@@ -172,7 +172,7 @@ class Chokes(Loop):
     def complete(self):
         raw = self.client.chat.completions.with_streaming_response
         with raw.create(model="m", stream=True, **self.options()) as response:
-            lines = [line[6:] for line in response.read().splitlines() if line and b"[DONE]" not in line]
+            lines = [line[6:] for line in response.read().splitlines() if line][:-1]
         chunk = openai.types.chat.ChatCompletionChunk
         return self.join([chunk.model_validate(json.loads(line)) for line in lines])
 
