@@ -6,7 +6,15 @@ import json
 import sys
 import threading
 import traceback
-from collections.abc import AsyncIterator, Awaitable, Callable, Collection, Iterable, Sequence, Set
+from collections.abc import (
+    AsyncIterator,
+    Awaitable,
+    Callable,
+    Collection,
+    Mapping,
+    Sequence,
+    Set,
+)
 from dataclasses import replace
 from functools import partial
 
@@ -18,7 +26,7 @@ from .dialects import known
 from .dialects.rules import Context, Memory
 from .facts import Fact
 from .faults.syntax import flaw_of
-from .model import ApiError, Incoming, Reply, Request, Wire
+from .model import ApiError, Incoming, Reply, Request, Tool, Wire
 from .sources.base import Answer, Ask, Source
 from .support import limits, redact, values
 from .transcript import UNLINKED, Conversation, Exchange
@@ -47,7 +55,7 @@ class Session:
         self.ignores_probes = False  # a request for a route that nobody has leaves no trace
         # Sees each request first, and may give a reason to refuse it.
         self.on_request: Callable[[Incoming, Exchange], Fact | None] | None = None
-        self.on_tools: Callable[[Iterable[str]], None] | None = None  # gets each request's names
+        self.on_tools: Callable[[Mapping[str, Tool]], None] | None = None  # of each request
         self._cap, self._linker = cap, Linker(source.may_continue)
         self._context = Context(Memory(partial=source.relays), off=rules_off)
         self._streams: dict[Exchange, tuple[int, list[bytes]]] = {}

@@ -8,6 +8,7 @@ import os
 import signal
 import sys
 from collections.abc import Sequence
+from contextlib import ExitStack
 from importlib import import_module
 
 from tooldrill.mockserver.support.errors import UsageError
@@ -28,7 +29,8 @@ def main(argv: Sequence[str] | None = None) -> int:
     try:
         options = parse(sys.argv[1:] if argv is None else list(argv))
         module, _, function = options.handler.partition(":")
-        code: int = getattr(import_module(f"{__name__}.{module}"), function)(options)
+        with ExitStack() as options.cleanup:  # of what the command leaves running
+            code: int = getattr(import_module(f"{__name__}.{module}"), function)(options)
         sys.stdout.flush()
     except UsageError as error:
         complain(str(error))

@@ -35,7 +35,8 @@ def settings_of(options: Namespace) -> settings.Settings:
 
 def judging_flags(options: Namespace) -> list[str]:
     """Those that a command must keep in order to repeat a run."""
-    flags = ["--warnings-fail"] if options.warnings_fail else []
+    switches = ("warnings_fail", "cold", "no_spy")
+    flags = [f"--{name.replace('_', '-')}" for name in switches if getattr(options, name, False)]
     flags += [f"--provider={options.provider}"] if options.provider else []
     for name in _REPEATED:
         value = getattr(options, name)

@@ -46,6 +46,12 @@ def _pointing(parser: argparse.ArgumentParser) -> None:
     _many(parser, "--leave-provider", "NAME", "keep this provider's real key and URL")
 
 
+def _starting(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument
+    add("--cold", action="store_true", help="start a Python app from nothing for each run")
+    add("--no-spy", action="store_true", help="watch no tool inside a Python app")
+
+
 def _auditing(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
     _many(parser, "--tool", "NAME", "a tool that may really be called")
@@ -100,6 +106,8 @@ def _build() -> argparse.ArgumentParser:
         _judging(parser)
     for parser in (audit, run, fuzz, record):
         _pointing(parser)
+    for parser in (audit, run, fuzz):
+        _starting(parser)
     convert = command("convert", "show:convert", "print a cassette as a scenario", "CASSETTE")
     convert.add_argument("cassette", metavar="CASSETTE")
     convert.add_argument("--conversation", metavar="N", type=_positive(int), help="which (1)")

@@ -5,6 +5,7 @@ from __future__ import annotations
 import sys
 from argparse import Namespace
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
 from tooldrill.harness.files import convert, loading
@@ -16,6 +17,7 @@ from tooldrill.harness.reports.terminal import Terminal
 from tooldrill.harness.run import LiveRun, Recording, replayer
 from tooldrill.harness.settings import Settings
 from tooldrill.harness.targets import shell
+from tooldrill.harness.targets.base import Target
 from tooldrill.mockserver.cassette import Cassette
 from tooldrill.mockserver.scenario import Scenario
 from tooldrill.mockserver.sources.script.player import Player
@@ -33,7 +35,7 @@ def run(options: Namespace) -> int:
     files = [loading.load(path) for path in loading.paths(options.files)]
     runner, terminal = Runner(options), Terminal()
 
-    def play(file: Scenario | Cassette) -> Data:
+    def play(file: Scenario | Cassette, target: Target) -> Run:
         again = [
             "tooldrill",
             "run",
@@ -45,7 +47,7 @@ def run(options: Namespace) -> int:
         if isinstance(file, Scenario):
             live = LiveRun(file.name, Player([file]), settings, again)
             prompt = file.opening if file.prompt is None else file.prompt
-            return data_of(live.play(runner.target, prompt, stdin_of(file)), options)
+            return live.play(target, prompt, stdin_of(file))
         scripts = convert.scenarios(file)
         prompt = (scripts[0].prompt if scripts else file.prompt) or ""
         flags = [f"--prompt={prompt}"] if prompt else []
@@ -53,11 +55,14 @@ def run(options: Namespace) -> int:
         live = LiveRun(
             file.name, replayer([file], settings, shell.printable(record)), settings, again
         )
-        return data_of(live.play(runner.target, prompt, "".join(map(stdin_of, scripts))), options)
+        return live.play(target, prompt, "".join(map(stdin_of, scripts)))
+
+    def judge_file(file: Scenario | Cassette) -> Data:
+        return data_of(runner.confirmed(partial(play, file)), options)
 
     runs = []
     with terminal.progress(len(files), "Running") as advance:
-        for data in runner.each(play, files):
+        for data in runner.each(judge_file, files):
             runs.append(data)
             terminal.run(data)
             advance(data["name"])

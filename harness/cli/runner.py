@@ -15,6 +15,7 @@ from tooldrill.mockserver.http.server import Server
 from tooldrill.mockserver.scenario import Scenario, fill, references
 
 from . import inputs
+from .starts import Starts
 
 _Job = TypeVar("_Job")
 _Done = TypeVar("_Done")
@@ -24,7 +25,10 @@ class Runner:
     def __init__(self, options: Namespace, *, attached: bool = False) -> None:
         self._options = options
         settings = inputs.settings_of(options)
-        self.target = command.Command(options.command, Server(), settings, attached)
+        app = command.Command(options.command, Server(), settings, attached)
+        starts = Starts(app, cold=attached or options.cold, spy=not (attached or options.no_spy))
+        options.cleanup.callback(starts.close)
+        self.target, self.has_spy, self.confirmed = starts.target, starts.has_spy, starts.confirmed
 
     def each(self, work: Callable[[_Job], _Done], jobs: Iterable[_Job]) -> Iterator[_Done]:
         """The results, in order, with `--jobs` of them under way at once."""

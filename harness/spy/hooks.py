@@ -73,7 +73,10 @@ class Watch:
 
 
 class Spy:
-    def __init__(self, clock: Callable[[], int]) -> None:
+    def __init__(
+        self, clock: Callable[[], int], tell: Callable[[ToolRun], None] = lambda run: None
+    ) -> None:
+        self.tell = tell  # of each run, as it starts and as it ends
         self.clock = clock  # how many requests have come
         self.runs: list[ToolRun] = []
         self.stubs: dict[str, Stub] = {}  # by either of a watch's names
@@ -246,9 +249,11 @@ class _Hook:
         run.stubbed = stub.returns is not REAL or stub.raises is not None or stub.interrupts
         run.inside = outer.after if outer else None
         # Recursion, or a method that hands on to the tool's other one, is still the same run.
-        if not (outer and (outer.tool, outer.after) == (run.tool, run.after)):
+        is_new = not (outer and (outer.tool, outer.after) == (run.tool, run.after))
+        if is_new:
             self._spy.runs.append(run)
             watch.runs.append(run)
+            self._spy.tell(run)
         token = _current.set(run)
         try:
             yield run, stub
@@ -257,6 +262,8 @@ class _Hook:
             raise
         finally:
             run.finished, run.result = True, _snapshot(run.result)
+            if is_new:
+                self._spy.tell(run)
             with contextlib.suppress(ValueError):  # an abandoned coroutine is closed elsewhere
                 _current.reset(token)
 

@@ -9,11 +9,11 @@ import subprocess
 import sys
 import threading
 import time
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass, replace
 from itertools import pairwise
-from typing import IO, Any, TextIO
+from typing import IO, Any, Protocol, TextIO
 
 import psutil
 
@@ -44,40 +44,33 @@ class Command:
     attached: bool = False  # it has our standard input, and we show what it writes
 
     def start(self, launch: Launch) -> Running:
-        return _Process(self, launch)
+        return self.start_with(launch, {}, ())
 
-
-class _Process:
-    def __init__(self, command: Command, launch: Launch) -> None:
-        self._command, self._launch = command, launch
-        self._out, self._err = bytearray(), bytearray()
+    def start_with(
+        self, launch: Launch, variables: environment.Changes, descriptors: Sequence[int]
+    ) -> Running:
+        """The app also inherits these."""
         with ExitStack() as stack:
-            base_url = stack.enter_context(command.server.port_for(launch.session))
-            self._pointing = Pointing(
-                command.server,
-                base_url,
-                command.arguments,
-                command.settings,
-                recording=launch.recording,
-            )
-            stack.callback(self._pointing.close)
-            mark = os.urandom(8).hex()
-            self._child = child = self._spawn(self._pointing.variables, mark)
-            stack.callback(_end, child, mark)
-            shown = command.attached
-            self._readers = [
-                _start(_collect, child.stdout, self._out, _OUTPUT_BYTES, shown and sys.stdout),
-                _start(_collect, child.stderr, self._err, _ERROR_BYTES, shown and sys.stderr),
-            ]
-            if child.stdin:
-                _start(_feed, child.stdin, launch.stdin)
-            self._cleanup = stack.pop_all()
+            pointing, _, mark = self.point(launch, stack)
+            child = self.spawn(launch, {**pointing.variables, **variables}, mark, descriptors)
+            stack.callback(end, child, mark)
+            return Process(self, launch, child, pointing, stack)
 
-    def _spawn(self, variables: environment.Changes, mark: str) -> subprocess.Popen[bytes]:
-        launch = self._launch
-        arguments = shell.with_prompt(self._command.arguments, launch.prompt)
+    def point(self, launch: Launch, stack: ExitStack) -> tuple[Pointing, str, str]:
+        """Open a port for the session. Also gives its URL, and a mark for the app's processes."""
+        url = stack.enter_context(self.server.port_for(launch.session))
+        pointing = Pointing(
+            self.server, url, self.arguments, self.settings, recording=launch.recording
+        )
+        stack.callback(pointing.close)
+        return pointing, url, os.urandom(8).hex()
+
+    def spawn(
+        self, launch: Launch, variables: environment.Changes, mark: str, descriptors: Sequence[int]
+    ) -> Child:
+        arguments = shell.with_prompt(self.arguments, launch.prompt)
         env = environment.whole({**variables, shell.VARIABLE: launch.prompt, _MARK: mark})
-        if self._command.attached:
+        if self.attached:
             env["PYTHONUNBUFFERED"] = "1"  # a person may be waiting for what it prints
         try:
             return subprocess.Popen(
@@ -87,22 +80,56 @@ class _Process:
                 stdout=subprocess.PIPE,
                 stderr=subprocess.PIPE,
                 start_new_session=True,
+                pass_fds=descriptors,
             )
         except OSError as error:
             raise UsageError(f"cannot run {arguments[0]}: {error.strerror}") from None
 
+
+class Child(Protocol):
+    """What we need of `subprocess.Popen`."""
+
+    pid: int
+    stdin: IO[bytes] | None
+    stdout: IO[bytes] | None
+    stderr: IO[bytes] | None
+
+    def wait(self) -> int: ...
+
+    def kill(self) -> None: ...
+
+
+class Process:
+    """One run of a command. It takes over `stack`, which must end the child."""
+
+    def __init__(
+        self, command: Command, launch: Launch, child: Child, pointing: Pointing, stack: ExitStack
+    ) -> None:
+        self._command, self._launch, self._child, self._pointing = command, launch, child, pointing
+        self._out, self._err = bytearray(), bytearray()
+        assert child.stdout and child.stderr
+        shown = (sys.stdout, sys.stderr) if command.attached else (None, None)
+        self._readers = [
+            collect(child.stdout, self._out, _OUTPUT_BYTES, shown[0]),
+            collect(child.stderr, self._err, _ERROR_BYTES, shown[1]),
+        ]
+        if child.stdin:
+            _start(_feed, child.stdin, launch.stdin)
+        self._cleanup = stack.pop_all()
+
     def finish(self) -> Observation:
         with self._cleanup:
             ended = self._wait()
+            found = self._pointing.facts()
         for reader in self._readers:
             reader.join(1)
         stdout, stderr = (data.decode("utf-8", "replace") for data in (self._out, self._err))
         if ended is None:
             script = _script_in(self._command.arguments)
-            outcome = exits.of_exit(self._child.returncode, stdout, stderr, script)
+            outcome = exits.of_exit(self._child.wait(), stdout, stderr, script)
         else:
             outcome = replace(ended, trace=exits.tail_of(stderr), output=stdout)
-        return Observation(outcome, facts=self._pointing.facts())
+        return Observation(outcome, facts=found)
 
     def _wait(self) -> Outcome | None:
         """None when the app ended by itself."""
@@ -144,6 +171,13 @@ def _feed(pipe: IO[bytes], text: str) -> None:
         pipe.write(text.encode("utf-8", "replace"))
 
 
+def collect(
+    pipe: IO[bytes], tail: bytearray, kept: int = _OUTPUT_BYTES, shown: TextIO | None = None
+) -> threading.Thread:
+    """Keep the end of what comes down a pipe, on a thread of its own."""
+    return _start(_collect, pipe, tail, kept, shown)
+
+
 def _collect(pipe: IO[bytes], tail: bytearray, kept: int, shown: TextIO | None) -> None:
     with pipe:
         while data := os.read(pipe.fileno(), _OUTPUT_BYTES):
@@ -154,7 +188,7 @@ def _collect(pipe: IO[bytes], tail: bytearray, kept: int, shown: TextIO | None) 
                 shown.buffer.flush()
 
 
-def _end(child: subprocess.Popen[bytes], mark: str) -> None:
+def end(child: Child, mark: str, spared: Collection[int] = ()) -> None:
     """A child that has left the group, or lost its parent, still carries our mark."""
     if sys.platform != "win32":
         with contextlib.suppress(OSError):
@@ -162,7 +196,9 @@ def _end(child: subprocess.Popen[bytes], mark: str) -> None:
     born = psutil.Process().create_time()
     for other in psutil.process_iter():
         with contextlib.suppress(psutil.Error):
-            if other.create_time() >= born and other.environ().get(_MARK) == mark:
+            if other.pid in spared or other.create_time() < born:
+                continue
+            if other.environ().get(_MARK) == mark:
                 other.kill()
     child.kill()
     child.wait()

@@ -1,0 +1,1 @@
+"""Put on a command's PYTHONPATH, so it holds nothing but `sitecustomize`."""

@@ -1,0 +1,28 @@
+"""Python imports this before the app. Every version of Python must be able to read it."""
+
+import os
+import sys
+
+
+def _start():  # type: () -> None
+    here = os.path.dirname(os.path.abspath(__file__))
+    sys.path[:] = [entry for entry in sys.path if entry != here]
+    given = os.environ.pop("TOOLDRILL_CHILD", None)
+    if given is not None:  # the app and its own children get the variables that they would have
+        rest = os.environ.pop("PYTHONPATH", "").partition(os.pathsep)[2]
+        if rest:
+            os.environ["PYTHONPATH"] = rest
+    this = sys.modules.pop(__name__)
+    try:
+        __import__(__name__)  # the one that this stands in front of
+    except ImportError:
+        sys.modules[__name__] = this
+    if given and sys.version_info >= (3, 9):
+        spy = type(sys)("_tooldrill_spy")
+        spy.__path__ = [os.path.dirname(os.path.dirname(here))]
+        sys.modules[spy.__name__] = spy
+        __import__("_tooldrill_spy.child.entry", fromlist=["enter"]).enter(given)
+
+
+if __name__ == "sitecustomize":
+    _start()
