@@ -54,7 +54,7 @@ class SharedRun:
         )
         self._live = LiveRun("serve", source, self._settings, shared=True)
         self._earlier: list[Finding] = []
-        self._requests = self._bytes = 0
+        self._requests = self._bytes = self._kept = 0
         session = self._live.session
         session.on_request, session.ignores_probes = self._see, True
         self.sessions.default = session if self._scenarios or self._cassettes else None
@@ -62,7 +62,7 @@ class SharedRun:
     def _see(self, incoming: Incoming, exchange: Exchange) -> None:
         self._requests += 1
         self._bytes += len(incoming.body)
-        if self._requests > _REQUESTS or self._bytes > _BYTES:
+        if self._requests > max(_REQUESTS, self._kept) or self._bytes > _BYTES:
             self._fold()
 
     def _fold(self) -> None:
@@ -76,6 +76,7 @@ class SharedRun:
         self._earlier = self._with_earlier(found)[:_FINDINGS]
         session.forget([*plan.ended, *plan.crowded_out], plan.judged, plan.whole)
         self._requests = self._bytes = 0
+        self._kept = len(session.conversations)  # each is looked at, so many are folded less often
 
     def run(self) -> Run:
         live = self._live

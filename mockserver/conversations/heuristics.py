@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 import re
+from bisect import bisect_left
 from collections.abc import Iterable, Sequence
 
 from tooldrill.mockserver.model import Call, Message, Request, Tool
@@ -15,7 +16,7 @@ from . import history
 # Agents that always force a call take their answer through a tool with one of these names.
 _FINAL = re.compile(r"(submit_)?final_?answer|final_result(_\w+)?", re.IGNORECASE)
 
-# Words that the user says in any sequel, and a hash of the one history that is no sequel.
+# How a user's message starts in any sequel, and a hash of the one history that is no sequel.
 Cue = tuple[str, int | None]
 
 
@@ -80,9 +81,13 @@ def cued(
     now = request.messages
     if not request.tools or (now and now[-1].role == "tool"):
         return [conversation for conversation, _ in waiting]
-    said = "\n".join([m.text for m in now if m.role == "user"])
-    own = _with_prompts(now, fingerprint)
-    return [c for c, (words, theirs) in waiting if theirs != own and words in said]
+    said = sorted([m.text.strip() for m in now if m.role == "user"]) or [""]
+    own, last = _with_prompts(now, fingerprint), len(said) - 1
+    return [
+        conversation
+        for conversation, (words, theirs) in waiting
+        if theirs != own and said[bisect_left(said, words, 0, last)].startswith(words)
+    ]
 
 
 def _with_prompts(messages: Sequence[Message], fingerprint: int) -> int:

@@ -13,6 +13,7 @@ from __future__ import annotations
 from collections import defaultdict
 from collections.abc import Callable, Collection, Hashable, Iterable, Sequence
 from dataclasses import replace
+from functools import lru_cache
 from itertools import count, islice, takewhile
 from typing import Literal, NamedTuple
 
@@ -27,6 +28,7 @@ from .side import is_side_request
 
 _TIED = ("message", "unpaired")
 _CANDIDATES = 64  # bounds the work for a request that names no id
+_CACHED_CHARS = 1000
 
 _Waiting = dict[Hashable, dict[Exchange, None]]
 
@@ -269,10 +271,15 @@ def _said(text: str, calls: Sequence[Call]) -> Hashable:
     """Equal for a reply and for its echo, however the app wrote the arguments again."""
     if not calls:
         return text.strip()
-    return tuple((call.name, _gist(call.arguments)) for call in calls)
+    return tuple([(call.name, _gist(call.arguments)) for call in calls])
 
 
 def _gist(arguments: str) -> str:
+    return (_cached_gist if len(arguments) < _CACHED_CHARS else _cached_gist.__wrapped__)(arguments)
+
+
+@lru_cache(maxsize=1024)
+def _cached_gist(arguments: str) -> str:
     value = values.read(arguments)
     parts = [value[key] for key in sorted(value)] if isinstance(value, dict) else [value]
     return str(parts[0]).strip() if len(parts) == 1 else str(parts)
