@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import closing
 from dataclasses import dataclass, replace
 from functools import lru_cache
@@ -28,6 +28,7 @@ from .run import LiveRun, Recording, replayer
 from .spy.hooks import REAL, Stub, ToolRun
 from .spy.watched import Watched
 from .targets import environment, shell
+from .targets.base import turns_in
 from .targets.in_process.target import InProcess, shared_server
 from .targets.in_process.watchdog import Stopped
 
@@ -75,6 +76,12 @@ class Options:
     upstream: str | None = None
 
 
+def locate(path: _PathLike, folder: Path | None) -> Path:
+    """From the current folder, else from the test's."""
+    beside = folder and folder / path
+    return beside if beside and beside.exists() and not Path(path).exists() else Path(path)
+
+
 @lru_cache(maxsize=8)
 def _settings(folder: str) -> settings.Settings:
     return settings.load(Path(folder))
@@ -99,6 +106,7 @@ class Drill:
         self._allow: list[str] = []
         self._recordings: list[Recording] = []
         self._ended_well = False
+        self._on_verdict: Callable[[Run], object] = lambda run: None
         self._cassettes: list[Path] = []
 
     @property
@@ -144,7 +152,7 @@ class Drill:
         if script and all(isinstance(part, Mapping) and "steps" not in part for part in script):
             script = ([dict(step) for step in script],)  # type: ignore[arg-type]
         found = [self._scenario(part, keys) for part in script or [{}]]
-        self._play(Player(found))
+        self._play(Player(found), self.name, turns=turns_in(found[0]))
 
     def cassette(
         self,
@@ -213,6 +221,15 @@ class Drill:
         self._target.spy.stub(watch.given, Stub(returns, raises))
         return Watched([watch], self._keys_sent)
 
+    def converse(self, new_user: Callable[[], Callable[[str], Any]]) -> Any:
+        """Be the app's users: say each turn of the drill, or of the scenario that is playing.
+
+        `new_user` is called once for each user. What it returns takes that user's turns, sync or
+        async. In an async test of an async app, await the result.
+        """
+        __tracebackhide__ = True
+        return self._target.converse(new_user)
+
     def allow(self, *checks: str) -> None:
         """Let these check ids or families pass in this drill."""
         __tracebackhide__ = True
@@ -259,9 +276,7 @@ class Drill:
             raise UsageError("use the drill as `with tooldrill.Drill() as drill:`")
 
     def _locate(self, path: _PathLike) -> Path:
-        """From the current folder, else from the test's."""
-        beside = self._options.folder and self._options.folder / path
-        return beside if beside and beside.exists() and not Path(path).exists() else Path(path)
+        return locate(path, self._options.folder)
 
     def _scenario(self, given: Any, keys: dict[str, Any]) -> Scenario:
         if isinstance(given, str | os.PathLike):
@@ -285,15 +300,15 @@ class Drill:
         sent = (values.as_dict(values.read(call.arguments)) for call in calls)
         return next((list(s) for s in sent if values.fits(s, run.arguments_with(s))), [])
 
-    def _play(self, source: Source) -> None:
-        self._begin(LiveRun(self.name, source, self._options.settings, self._options.command))
+    def _play(self, source: Source, name: str, **launch: Any) -> None:
+        self._begin(LiveRun(name, source, self._options.settings, self._options.command), **launch)
 
-    def _begin(self, live: LiveRun) -> None:
+    def _begin(self, live: LiveRun, **launch: Any) -> None:
         self._require_active()
         if self._live:
             self._judge()
         self._live = live
-        live.start(self._target)
+        live.start(self._target, **launch)
 
     def _judge(self) -> None:
         live, self._live = self._live, None
@@ -302,6 +317,7 @@ class Drill:
         if self._target.caught:
             live.allow.append("terminate.crashed")  # the test expected that exception
         self.runs.append(live.verdict(self._target.finish()))
+        self._on_verdict(self.runs[-1])
 
     def _finish(self, error: BaseException | None, *, absorb: bool = False) -> BaseException | None:
         """Judge the app. Gives what the test must raise, if anything."""

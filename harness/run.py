@@ -5,6 +5,7 @@ from __future__ import annotations
 import time
 from collections.abc import Iterable, Sequence
 from pathlib import Path
+from typing import Any
 
 from tooldrill import _clock
 from tooldrill.mockserver.cassette.interactions import Cassette
@@ -43,11 +44,12 @@ class LiveRun:
         cap = RequestCap(source.request_limit(settings.max_requests), shared=shared)
         self.session = Session(source, cap, settings.rules_off)
 
-    def start(self, target: Target, prompt: str = "", stdin: str | None = None) -> Running:
-        return target.start(Launch(self.session, self.settings.timeout, prompt, stdin))
+    def start(self, target: Target, *given: Any, **named: Any) -> Running:
+        """The further arguments are those of a `Launch`, after its timeout."""
+        return target.start(Launch(self.session, self.settings.timeout, *given, **named))
 
-    def play(self, target: Target, prompt: str = "", stdin: str | None = None) -> Run:
-        return self.verdict(self.start(target, prompt, stdin).finish())
+    def play(self, target: Target, *given: Any, **named: Any) -> Run:
+        return self.verdict(self.start(target, *given, **named).finish())
 
     def verdict(self, seen: Observation) -> Run:
         deadline = _clock.now() + _DRAIN_SECONDS
@@ -57,6 +59,7 @@ class LiveRun:
         with self.session.lock:
             evidence = self.evidence(seen)
             run = self.run_of(judge(evidence), evidence)
+        run.watched, run.tool_runs, run.turns_taken = seen.watched, seen.tool_runs, seen.turns_taken
         unplayed = not all(conversation.finished for conversation in evidence.conversations)
         if evidence.generated and evidence.outcome.kind == "paused" and unplayed and run.ok:
             run.skipped = "the app paused for an approval; let the test approve, and go on"

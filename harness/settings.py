@@ -84,7 +84,7 @@ def _names_check(pattern: str, check: str) -> bool:
 
 
 def _names_run(pattern: str, name: str) -> bool:
-    path, _, test = name.partition("::")
+    path, _, test = name.partition(" via ")[0].partition("::")
     function, _, parameters = test.removesuffix("]").partition("[")
     # A Windows path takes both kinds of slash. pytest joins a test's parameters with "-".
     names = [name, PureWindowsPath(path).stem, function.rpartition("::")[2], parameters]

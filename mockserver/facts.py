@@ -143,6 +143,32 @@ class StepsLeft(Fact):
     """No conversation got to a script's last steps."""
 
 
+# From an audit
+
+
+class NextTurn(Fact):
+    """It is the first request with tools in a later turn."""
+
+
+class OtherUsers(Fact):
+    """It holds what another user said, or the calls that were made for them."""
+
+
+class Forgot(Fact):
+    """It holds nothing of its user's earlier turn."""
+
+
+class EndedAt(Fact):
+    """The app ends after a call to one tool, and nothing shows that it means to."""
+
+
+@dataclass(frozen=True)
+class OneRound(Fact):
+    """The app ends after any call."""
+
+    with_every_tool: bool  # false where some were not tried
+
+
 # From a cassette or an upstream
 
 

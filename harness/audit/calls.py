@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Collection, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from itertools import count
 from typing import Any
@@ -13,9 +14,9 @@ from tooldrill.mockserver.conversations import heuristics
 from tooldrill.mockserver.faults import CannotApply, strike
 from tooldrill.mockserver.model import Reply, Request, Tool
 from tooldrill.mockserver.scenario import CallSpec
-from tooldrill.mockserver.schema import samples, validation
+from tooldrill.mockserver.schema import samples, strings, validation
 from tooldrill.mockserver.sources.script import replies
-from tooldrill.mockserver.support.errors import nearest
+from tooldrill.mockserver.support import values
 
 _TRIES = 16  # tools tried for one fault
 
@@ -26,18 +27,29 @@ class Choice:
 
     tools: Collection[str] = ()
     all_tools: bool = False
+    answer_tool: str | None = None
     examples: Sequence[CallSpec] = ()
+    answers: Sequence[str] = ()  # for routers and guardrails, from the same file as the examples
+    how: str = ""  # the words for choosing tools, for a message
+
+    @property
+    def is_empty(self) -> bool:
+        return not (self.tools or self.all_tools or self.examples)
 
     def names(self, request: Request) -> list[str]:
+        """The chosen tools of a request, but for one that only carries the answer."""
         known_as = self._known_as(request.tools)
-        wanted = [known_as.get(name, name) for name in self.tools] or {
+        wanted = [known_as.get(name, name) for name in self.tools] or [
             c.name for c in self.examples
-        }
-        final = heuristics.final_tool(request)
+        ]
+        final = request.tools.get(self.answer_tool or "") or heuristics.final_tool(request)
         offered = [name for name, tool in request.tools.items() if tool is not final]
         if not request.tools_known:
-            offered += [name for name in wanted if name not in offered]
+            offered += [name for name in dict.fromkeys(wanted) if name not in offered]
         return [name for name in offered if self.all_tools or name in wanted]
+
+    def missing_from(self, offered: Collection[str]) -> list[str]:
+        return [name for name in self.tools if name not in self._known_as(offered)]
 
     def _known_as(self, offered: Collection[str]) -> dict[str, str]:
         """A framework may offer a chosen tool behind a prefix."""
@@ -45,31 +57,22 @@ class Choice:
         functions = [name for name, tool in given.items() if not isinstance(tool, str)]
         return lookup.offered_names(self.tools, offered, functions=functions)
 
-    def problem(self, offered: Collection[str], how: str) -> str | None:
-        """What is wrong with the choice, now that the app's tools are known."""
-        listing = "".join(f"\n  {name}" for name in offered)
-        if not (self.tools or self.all_tools or self.examples):
-            return f"the audit runs real tools, so choose them {how}. The app has:{listing}"
-        known_as = self._known_as(offered)
-        for name in self.tools:
-            if name not in known_as:
-                return f"the app offers no tool named {name!r}. {nearest(name, offered)}"
-        if self.examples and not (self.tools or self.all_tools):
-            if not any(call.name in offered for call in self.examples):
-                return f"the app offers none of the tools that the file calls. It has:{listing}"
-        return None
-
 
 class CallMaker:
     """Each call that it makes has other arguments than the last, where the schema allows."""
 
-    def __init__(self, request: Request, choice: Choice, cap: int | None = None) -> None:
-        self.request, self.cap = request, cap
-        self._examples = choice.examples
-        self._numbers, self._turns = count(1), count()
+    def __init__(
+        self,
+        request: Request,
+        choice: Choice,
+        only: Sequence[str] | None = None,
+        first_marker: int = 0,
+    ) -> None:
+        self.request, self._choice, self._examples = request, choice, choice.examples
+        self._numbers, self._turns = count(first_marker + 1), count()
         self.tools: list[Tool] = []
         self.unusable: dict[str, str] = {}
-        for name in choice.names(request):
+        for name in choice.names(request) if only is None else only:
             tool = request.tools.get(name) or Tool(name)
             try:
                 self._arguments(tool, 0)
@@ -78,7 +81,14 @@ class CallMaker:
                 self.unusable[name] = (
                     f"{name} cannot be called: {reason}. Give it a call with --from"
                 )
-        self._forced = [tool for tool in self.tools if tool.name == request.chosen]
+
+    def tool(self, name: str) -> Tool:
+        return self.request.tools.get(name) or Tool(name)
+
+    def free_texts(self, tool: Tool) -> list[str]:
+        """The arguments that take any words. A command or a path must stay harmless."""
+        made = self._arguments(tool, 0)
+        return [key for key, value in values.as_dict(made).items() if strings.is_free_text(value)]
 
     def _arguments(self, tool: Tool, n: int) -> Any:
         given = [call.args for call in self._examples if call.name == tool.name]
@@ -104,16 +114,21 @@ class CallMaker:
 
     def opening(self) -> list[CallSpec]:
         """The call that the first request forces, if it does."""
-        if self.request.chosen and not self._forced and not heuristics.final_tool(self.request):
-            raise CannotApply(
-                f"the app forces a call to {self.request.chosen}, which was not chosen"
-            )
-        return [self.call(tool) for tool in self._forced]
+        request = self.request
+        if request.chosen in self._choice.names(request):
+            return [self.call(self.tool(request.chosen))]
+        if request.chosen not in ("", self._choice.answer_tool) and not heuristics.final_tool(
+            request
+        ):
+            raise CannotApply(replies.not_chosen(request.chosen))
+        return []
 
-    def first(self, make: Callable[[Tool], list[CallSpec]]) -> list[CallSpec]:
+    def first(
+        self, make: Callable[[Tool], list[CallSpec]], among: Sequence[Tool] = ()
+    ) -> list[CallSpec]:
         """The calls for the first tool that `make` does not turn down."""
         reason = None
-        for tool in sorted(self.tools, key=lambda tool: tool.strict)[:_TRIES]:
+        for tool in sorted(among or self.tools, key=lambda tool: tool.strict)[:_TRIES]:
             try:
                 return make(tool)
             except CannotApply as error:
@@ -122,7 +137,21 @@ class CallMaker:
         assert reason is not None
         raise reason
 
-    def struck(self, name: str) -> list[CallSpec]:
+    def struck_kinds(self, name: str) -> list[list[CallSpec]]:
+        """The same for each kind of tool, since a loop's slip often shows on only one."""
+        kinds: dict[tuple[bool, bool], list[Tool]] = {}
+        for tool in self.tools:
+            schema = tool.parameters or {}
+            # First those that would run on no arguments at all, and so hide nothing.
+            kind = not schema.get("properties"), bool(schema.get("required"))
+            kinds.setdefault(kind, []).append(tool)
+        found = []
+        for kind in sorted(kinds):
+            with suppress(CannotApply):
+                found.append(self.struck(name, kinds[kind]))
+        return found or [self.struck(name)]
+
+    def struck(self, name: str, among: Sequence[Tool] = ()) -> list[CallSpec]:
         """Calls on which a fault can strike."""
         fault = dialects.fault_for(self.request, name)
 
@@ -133,4 +162,4 @@ class CallMaker:
             strike(fault, self.request, Reply(calls=calls), 0)
             return specs
 
-        return self.first(make)
+        return self.first(make, among)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+from dataclasses import replace
 from typing import Any
 
 from tooldrill.harness.files import convert, loading
@@ -11,9 +12,11 @@ from tooldrill.mockserver.scenario import BadReference, references
 from tooldrill.mockserver.scenario.script import UNSET, CallSpec, Scenario
 from tooldrill.mockserver.support.errors import UsageError
 
+from .calls import Choice
 
-def read_examples(path: str | os.PathLike[str]) -> tuple[list[CallSpec], str | None]:
-    """A scenario's or a cassette's good calls, and its prompt."""
+
+def with_examples(choice: Choice, path: str | os.PathLike[str]) -> tuple[Choice, str | None]:
+    """The choice with a scenario's or a cassette's good calls and side answers, and its prompt."""
     file = loading.load(os.fspath(path))
     found = [file] if isinstance(file, Scenario) else convert.scenarios(file)
     calls = []
@@ -25,7 +28,11 @@ def read_examples(path: str | os.PathLike[str]) -> tuple[list[CallSpec], str | N
             results[call.name] = results[call.label or call.name] = scenario.fill(call.returns, {})
     if not calls:
         raise UsageError(f"{file.name} has no call to take")
-    return calls, found[0].prompt
+    answers = [each.otherwise for each in found if each.otherwise is not None]
+    answer_tool = choice.answer_tool or found[0].answer_tool
+    return replace(choice, examples=calls, answers=answers, answer_tool=answer_tool), found[
+        0
+    ].prompt
 
 
 def _literal(args: Any, results: dict[str, Any]) -> Any:

@@ -10,17 +10,17 @@ import hypothesis
 from tooldrill.mockserver.dialects import FAULTS
 from tooldrill.mockserver.scenario import Scenario, Step
 
-from .profile import Profile
+from .calls import Choice
 from .strategies import conversations_with
+from .tool_sets import ToolSet
 
 _ROUNDS = 6
 
 
-def generate(profile: Profile, seed: int, count: int) -> list[Scenario]:
+def generate(tool_set: ToolSet, choice: Choice, seed: int, count: int) -> list[Scenario]:
     """Up to `count` different scenarios. The same seed gives the same ones."""
-    assert profile.request is not None
     found: list[Scenario] = []
-    rounds = min(_ROUNDS, profile.cap or _ROUNDS)
+    rounds = min(_ROUNDS, tool_set.cap or _ROUNDS)
 
     @hypothesis.seed(seed)
     @hypothesis.settings(
@@ -31,9 +31,9 @@ def generate(profile: Profile, seed: int, count: int) -> list[Scenario]:
         phases=[hypothesis.Phase.generate],
         suppress_health_check=list(hypothesis.HealthCheck),
     )
-    @hypothesis.given(conversations_with(profile.request, profile.choice, rounds, None))
+    @hypothesis.given(conversations_with(tool_set.request, choice, tool_set.looping, rounds, None))
     def collect(scenario: Scenario) -> None:
-        if (scenario := replace(scenario, prompt=profile.prompt)) not in found:
+        if scenario not in found:
             found.append(scenario)
 
     collect()

@@ -21,8 +21,8 @@ from tooldrill.mockserver.support.errors import UsageError, nearest
 from tooldrill.mockserver.support.values import as_dict, as_list
 
 from .calls import CallMaker, Choice
-from .drills import ANSWER
-from .profile import ASIDE
+from .questions import PLAIN_ANSWER
+from .stage import ANSWER
 
 _Schema = dict[str, Any]
 _DEPTH = 4
@@ -163,24 +163,28 @@ def conversations(
         for spec in specs
         if (name := values.as_str(spec.get("name")))
     )
-    return conversations_with(request, Choice(all_tools=True), max_rounds, faults)
+    return conversations_with(request, Choice(all_tools=True), None, max_rounds, faults)
 
 
 def conversations_with(
-    request: Request, choice: Choice, max_rounds: int, faults: Iterable[str] | None
+    request: Request,
+    choice: Choice,
+    only: Sequence[str] | None,
+    max_rounds: int,
+    faults: Iterable[str] | None,
 ) -> st.SearchStrategy[Scenario]:
     names = _passing_faults() if faults is None else list(faults)
     for name in names:
         if name not in FAULTS:
             raise UsageError(f"there is no fault {name!r}. {nearest(name, FAULTS)}")
     try:
-        CallMaker(request, choice).call()
+        CallMaker(request, choice, only).call()
     except CannotApply as reason:
         raise UsageError(str(reason)) from None
 
     @st.composite
     def scenarios(draw: st.DrawFn) -> Scenario:
-        maker = CallMaker(request, choice)
+        maker = CallMaker(request, choice, only)
         opening = tuple(maker.opening())
         steps = [Step(calls=opening)] if opening else []
         for _ in range(draw(st.integers(1, max(1, max_rounds - len(steps))))):
@@ -194,7 +198,7 @@ def conversations_with(
                 except CannotApply:
                     pass
             steps.append(Step(calls=tuple(calls), fault=fault))
-        return Scenario((*steps, ANSWER), otherwise=ASIDE, generated=True)
+        return Scenario((*steps, ANSWER), otherwise=PLAIN_ANSWER, generated=True)
 
     return scenarios()
 

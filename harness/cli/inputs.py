@@ -7,6 +7,9 @@ from dataclasses import replace
 from pathlib import Path
 
 from tooldrill.harness import settings
+from tooldrill.harness.files import loading
+from tooldrill.mockserver.cassette.interactions import Cassette
+from tooldrill.mockserver.scenario.script import Scenario
 
 _REPEATED = (
     "allow rule_off ignore gives_up_with timeout max_requests "
@@ -43,3 +46,13 @@ def judging_flags(options: Namespace) -> list[str]:
         for each in value if isinstance(value, list) else filter(None, [value]):
             flags.append(f"--{name.replace('_', '-')}={each}")
     return flags
+
+
+def files_of(options: Namespace) -> list[Scenario | Cassette]:
+    files = [loading.load(path) for path in loading.paths(options.files)]
+    return [
+        replace(file, answer_tool=options.answer_tool)
+        if options.answer_tool and isinstance(file, Scenario)
+        else file
+        for file in files
+    ]

@@ -29,6 +29,7 @@ def _judging(parser: argparse.ArgumentParser) -> None:
     add("--junit", metavar="FILE", help="write JUnit XML")
     add("--html", metavar="FILE", help="write the HTML report")
     _many(parser, "--allow", "CHECK", "let a check, a family or CHECK@DRILL pass")
+    add("--answer-tool", metavar="NAME", help="the tool that carries the final answer")
     add("--warnings-fail", action="store_true", help="count warnings as errors")
     add("--provider", metavar="NAME", help="be this OpenAI-compatible server, such as deepseek")
     _many(parser, "--rule-off", "RULE", "do not enforce this rule of the real API")
@@ -84,7 +85,7 @@ def _build() -> argparse.ArgumentParser:
     audit.add_argument("--all-drills", action="store_true", help="add other providers' faults")
     audit.add_argument("--save", metavar="PATH", help="write the drills there, as scenarios")
     run = command("run", "run:run", "play scenarios or cassettes to an app", "FILE... -- CMD...")
-    fuzz = command("fuzz", "audit:fuzz", "try random conversations", "-- CMD...")
+    fuzz = command("fuzz", "fuzz:fuzz", "try random conversations", "-- CMD...")
     _auditing(fuzz)
     fuzz.add_argument("--seed", type=int, help="the same seed gives the same run")
     fuzz.add_argument(

@@ -32,7 +32,7 @@ _RECORDING_SECONDS = 600
 
 def run(options: Namespace) -> int:
     settings = inputs.settings_of(options)
-    files = [loading.load(path) for path in loading.paths(options.files)]
+    files = inputs.files_of(options)
     runner, terminal = Runner(options), Terminal()
 
     def play(file: Scenario | Cassette, target: Target) -> Run:

@@ -11,14 +11,13 @@ from tooldrill.harness.control.app import create_app
 from tooldrill.harness.control.origins import Origins
 from tooldrill.harness.control.posted_runs import PostedRuns
 from tooldrill.harness.control.shared_run import SharedRun
-from tooldrill.harness.files import loading
 from tooldrill.mockserver.http.server import Server
 
 from . import inputs
 
 
 def serve(options: Namespace) -> int:
-    files = [loading.load(path) for path in loading.paths(options.files)]
+    files = inputs.files_of(options)
     settings = inputs.settings_of(options)
     shared = SharedRun(files, settings)
     posted = PostedRuns(shared.sessions, settings)

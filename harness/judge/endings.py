@@ -57,12 +57,7 @@ def _has_no_other_way_out(turn: LastTurn) -> bool:
     assert forced is not None and forced.request is not None
     request = forced.request
     called = {call.name for exchange in turn.evidence.exchanges for call in exchange.calls}
-    return bool(
-        request.chosen
-        or not turn.generated
-        or len(request.tools) == 1
-        or request.tools.keys() <= called
-    )
+    return bool(request.chosen or len(request.tools) == 1 or request.tools.keys() <= called)
 
 
 def _may_stop(turn: LastTurn) -> bool:
@@ -134,6 +129,7 @@ ENDINGS: dict[Situation, list[_Row]] = {
         _crash_on("schema", arguments.CRASHED_ON_SCHEMA),
         _crash_on("unknown_tool", arguments.CRASHED_ON_UNKNOWN_TOOL),
         _Row("any", lambda t: t.conversation.finished),
+        _Row("any", lambda t: t.generated and t.survived_a_bad_call),  # it may allow only so many
         _Row("gave_up", lambda t: t.cut_off),
         _Row("gave_up", _always, arguments.GAVE_UP, "The app gave up on {call}: {summary}"),
         _Row(

@@ -9,6 +9,7 @@ from typing import Literal
 from tooldrill.harness.spy.hooks import ToolRun as ToolRun
 from tooldrill.mockserver.conversations.linker import without_wrong_guesses
 from tooldrill.mockserver.facts import Fact, Refuted
+from tooldrill.mockserver.faults.failures import CONTEXT_OVERFLOW
 from tooldrill.mockserver.transcript import Conversation, Exchange
 
 from .findings import Check, Finding
@@ -53,6 +54,7 @@ class Observation:
     tool_runs: Sequence[ToolRun] = ()
     facts: Sequence[tuple[Fact, Exchange | None]] = ()  # each with the request that it is about
     earlier: Sequence[tuple[int, Outcome]] = ()  # endings before the last, after so many requests
+    turns_taken: int = 0  # where the target says each turn itself, as any of several users
 
 
 @dataclass(slots=True)
@@ -86,8 +88,14 @@ class Evidence:
 
     def sequels(self) -> Iterator[tuple[Exchange, Exchange]]:
         """Each reply with the first accepted request that went on from it."""
+        overflowed: set[Conversation | None] = set()
         for exchange in self.exchanges:
-            link = exchange.link
+            link, trimmed = exchange.link, exchange.conversation in overflowed
+            overflowed.discard(exchange.conversation)
+            if exchange.error and _is_overflow(exchange):
+                overflowed.add(exchange.conversation)
+            if trimmed:
+                continue  # after an overflow, an app does right to drop what it had sent
             if link.follows and exchange.conversation and not (link.repeats or exchange.refused):
                 if not (exchange.facts and exchange.has(Refuted)):
                     yield link.follows, exchange
@@ -104,3 +112,8 @@ class Evidence:
         for fact, exchange in self.all_facts():
             if check := checks.get(type(fact)):
                 yield check.found(fact.message, exchange)
+
+
+def _is_overflow(exchange: Exchange) -> bool:
+    struck = exchange.fault is not None and exchange.fault.name == CONTEXT_OVERFLOW.name
+    return struck or any(each.rule.name == "context_length" for each in exchange.violations)

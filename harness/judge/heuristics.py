@@ -8,6 +8,7 @@ from collections.abc import Iterable
 from pathlib import Path
 
 from tooldrill.harness.spy.lookup import in_a_library
+from tooldrill.mockserver.model import Request
 from tooldrill.mockserver.support.heuristics import heuristic
 
 from .evidence import Outcome
@@ -94,3 +95,21 @@ def printed_nothing(outcome: Outcome) -> bool:
 def is_asking(modules: Iterable[str]) -> bool:
     clients = ("openai", "httpx", "httpcore", "http.client", "urllib", "requests", "aiohttp")
     return any(module.startswith(clients) for module in modules)
+
+
+@heuristic("A router's prompt names its answers: in quotes, in capitals, or in a list.")
+def labels_in(prompt: str) -> list[str]:
+    word = r"[^\W\d][\w-]{1,30}"
+    quoted = re.findall(rf"""["'`]({word})["'`]""", prompt)
+    bulleted = re.findall(rf"^\s*(?:[-*]|\d\.) +({word}) *(?:[:(-]|$)", prompt, re.MULTILINE)
+    lists = re.findall(rf"{word}(?:(?:, | ?[|/] ?){word})*(?:,? or |, | ?[|/] ?){word}", prompt)
+    listed = [label for found in lists for label in re.findall(word, found) if label != "or"]
+    return list(
+        dict.fromkeys([*quoted, *bulleted, *listed, *re.findall(r"\b[A-Z_]{2,}\b", prompt)])
+    )
+
+
+@heuristic("A prompt with tags for tools, or with a function's JSON Schema, offers them as text.")
+def lists_tools_in_prompt(request: Request) -> bool:
+    prompt = "\n".join(m.text for m in request.messages[:3])
+    return bool(re.search(r'</?(tools|tool_call|function_calls?)>|"parameters": ?\{', prompt))

@@ -4,13 +4,14 @@ from __future__ import annotations
 
 from enum import Enum
 
+from tooldrill.harness.spy.hooks import ToolRun
 from tooldrill.mockserver import facts
 from tooldrill.mockserver.facts import Fact
 from tooldrill.mockserver.scenario.steps import describe, is_endless
 from tooldrill.mockserver.support import values
 from tooldrill.mockserver.transcript import Conversation, Exchange
 
-from .evidence import Evidence, ToolRun
+from .evidence import Evidence
 from .quoting import show, written
 
 _FLAWS: dict[str | None, str] = {
@@ -99,6 +100,10 @@ class LastTurn:
     @property
     def stubbed_run(self) -> ToolRun | None:
         return next((run for run in self.tool_runs if run.stubbed), None)
+
+    @property
+    def survived_a_bad_call(self) -> bool:
+        return any(call.flaw for e in self.conversation.exchanges[:-1] for call in e.calls)
 
     @property
     def could_really_happen(self) -> bool:

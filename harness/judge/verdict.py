@@ -7,6 +7,7 @@ import traceback
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
 
+from tooldrill.harness.spy.hooks import ToolRun
 from tooldrill.mockserver.dialects import DIALECTS, RULES
 from tooldrill.mockserver.facts import Detour
 from tooldrill.mockserver.transcript import Exchange
@@ -43,6 +44,11 @@ class Run:
     seconds: float = 0
     secrets: Sequence[str] = ()  # credentials that were seen, for reports to remove
     redact: Sequence[str] = ()  # the user's own patterns, likewise
+    watched: frozenset[str] = frozenset()  # these three are as the target saw them
+    tool_runs: Sequence[ToolRun] = ()
+    turns_taken: int = 0
+    tools_offered: Sequence[str] = ()  # by any of the app's agents, as far as an audit knows
+    tools_followed: Sequence[str] = ()  # those of them that it called to see where they lead
 
     @property
     def ok(self) -> bool:

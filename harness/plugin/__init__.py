@@ -55,6 +55,15 @@ def drill(request: pytest.FixtureRequest) -> Iterator[Drill]:
         yield opened
 
 
+@pytest.hookimpl(wrapper=True, trylast=True)
+def pytest_runtest_protocol(item: pytest.Item) -> Generator[None, object, object]:
+    case = getattr(getattr(item, "callspec", None), "params", {}).get("drill")
+    if not hasattr(case, "prepared"):
+        return (yield)
+    with case.prepared(item):  # type: ignore[union-attr]
+        return (yield)
+
+
 @pytest.hookimpl(wrapper=True)
 def pytest_runtest_call(item: pytest.Item) -> Generator[None, None, None]:
     __tracebackhide__ = True

@@ -19,6 +19,7 @@ from tooldrill.harness.targets.in_process.target import shared_server
 from tooldrill.mockserver.support import values
 from tooldrill.mockserver.support.errors import UsageError
 
+from .audit_case import audit_test_of
 from .options import REPORTS
 
 _SETTINGS: pytest.StashKey[settings.Settings] = pytest.StashKey()
@@ -76,11 +77,11 @@ def open_drill(request: pytest.FixtureRequest) -> Iterator[Drill]:
 def judging(item: pytest.Item, drill: Drill) -> Iterator[None]:
     """Around the test's own call, so that an error fails the test and not its teardown."""
     __tracebackhide__ = True
-    parameters = dict(getattr(getattr(item, "callspec", None), "params", {}))
-    case = parameters.pop("drill", None)  # an audit's
+    audit_test = audit_test_of(item)
     error: BaseException | None = None
     try:
-        begun = case and case.begin(drill, f"{item.nodeid.partition('[')[0]}{parameters}")
+        if audit_test:
+            audit_test.begin(drill)
     except UsageError as problem:
         _fail(problem)
     try:
@@ -89,15 +90,13 @@ def judging(item: pytest.Item, drill: Drill) -> Iterator[None]:
         error = raised
     # A unittest.TestCase's test raises nothing: pytest keeps its exception for the report.
     kept = getattr(item, "_excinfo", None) if error is None else None
-    failure = drill._finish(kept[0].value if kept else error, absorb=bool(case))
+    failure = drill._finish(kept[0].value if kept else error, absorb=bool(audit_test))
     if kept and failure is kept[0].value:
         return
     if kept:
         del kept[0]
-    if begun:
-        from .marker import conclude
-
-        failure = conclude(drill, *begun) or failure
+    if audit_test:
+        failure = audit_test.end(drill, failure)
     if isinstance(failure, DrillFailed | UsageError):
         _fail(failure)
     if failure:

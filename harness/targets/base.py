@@ -2,11 +2,33 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
 from typing import Protocol
 
 from tooldrill.harness.judge.evidence import Observation
+from tooldrill.harness.spy.hooks import Stub
+from tooldrill.mockserver.scenario import references
+from tooldrill.mockserver.scenario.references import fill
+from tooldrill.mockserver.scenario.script import Scenario
 from tooldrill.mockserver.session import Session
+
+
+@dataclass(frozen=True, slots=True)
+class Turn:
+    """Something that a user says."""
+
+    text: str
+    user: int = 0
+    may_fail: bool = False  # if the app fails on it, the next turn comes all the same
+
+
+def turns_in(scenario: Scenario) -> list[Turn]:
+    texts = [step.user for step in scenario.steps if step.user is not None]
+    texts = [text if references.names(text) else fill(text, {}) for text in texts]
+    if scenario.prompt is not None and scenario.steps[0].user != scenario.prompt:
+        texts.insert(0, scenario.prompt)
+    return [Turn(text) for text in texts]
 
 
 @dataclass(frozen=True, slots=True)
@@ -16,7 +38,9 @@ class Launch:
     session: Session  # that it must talk to
     timeout: float
     prompt: str = ""
-    stdin: str | None = None  # the user's turns. None leaves the app our own standard input
+    stdin: str | None = None  # None leaves the app our own
+    turns: Sequence[Turn] = ()  # for a target that says each one to the app itself
+    stubs: Mapping[str, Stub] = field(default_factory=dict)  # by tool, for its spy
 
     @property
     def recording(self) -> bool:

@@ -65,6 +65,7 @@ class _Builder(Fields):
             dialect=top.get("dialect"),
             allow=self._names(top, "allow"),
             otherwise=self._plain_text(top, "otherwise", ()),
+            answer_tool=self._plain_text(top, "answer_tool", ()),
             context_limit=limit,
             rules_off=self._names(top, "rules_off", RULES),
             routes=self._routes(top),

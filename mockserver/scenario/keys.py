@@ -90,6 +90,7 @@ TOP: Keys = {
     "dialect": ({"const": "react"}, "For a ReAct agent whose prompt does not give that away."),
     "allow": (_NAMES, "Check ids or families that do not count here."),
     "otherwise": (_TEXT, "The answer to side requests, such as for a title or a summary."),
+    "answer_tool": (_NAME, "The tool that carries what the model says, where it is offered."),
     "context_limit": (
         {"type": "integer", "minimum": 1},
         "Refuse requests of more estimated tokens than this.",

@@ -70,6 +70,7 @@ class Scenario:
     otherwise: str | None = None
     context_limit: int | None = None  # in estimated tokens
     rules_off: tuple[str, ...] = ()
+    answer_tool: str | None = None
     generated: bool = field(default=False, compare=False)  # by us, not knowing the app's habits
     when: Matcher | None = None
     others: tuple[Scenario, ...] = ()

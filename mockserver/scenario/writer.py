@@ -20,6 +20,7 @@ def dump(scenario: Scenario, clean: Callable[[str], str] = str) -> str:
         dialect=scenario.dialect,
         allow=list(scenario.allow) or None,
         otherwise=scenario.otherwise,
+        answer_tool=scenario.answer_tool,
         context_limit=scenario.context_limit,
         rules_off=list(scenario.rules_off) or None,
         routes=dict(scenario.routes) or None,

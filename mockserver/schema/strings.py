@@ -108,6 +108,11 @@ _BY_DESCRIPTION = (
 )
 
 
+def is_free_text(value: Any) -> bool:
+    """Whether a value that we made up is one in whose place any words would do."""
+    return isinstance(value, str) and value.startswith(("test td", "Paris td"))
+
+
 def of_format(schema: dict[str, Any]) -> str | None:
     """The form that the schema itself asks for."""
     for key in ("format", "contentEncoding"):

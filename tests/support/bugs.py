@@ -179,7 +179,9 @@ class FallsBackToEmpty(Loop):
         return super().run(name, arguments)
 
 
-@found("arguments.ran_on_bad_input", "cut_off")
+@found(
+    "arguments.ran_on_bad_input", "cut_off", also=["arguments.ran_on_bad_input"]
+)  # once for each kind of tool
 class RepairsJson(Loop):
     def run(self, name, arguments):
         return super().run(name, arguments if arguments.endswith("}") else arguments + '"}')

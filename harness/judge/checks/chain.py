@@ -151,6 +151,7 @@ UNWANTED = Check(
 )
 
 _BY_FACT: dict[type[Fact], Check] = {
+    facts.OtherUsers: MIXED_HISTORY,
     facts.UserTurn: USER_TURN,
     facts.ScriptEnded: SCRIPT_ENDED,
     facts.NoScenario: NO_SCENARIO,
@@ -163,6 +164,11 @@ def judge(evidence: Evidence) -> Iterator[Finding]:
         if isinstance(fact, facts.NotOffered):
             if not (evidence.generated and exchange and _is_apps_choice(exchange)):
                 yield NOT_OFFERED.found(fact.message, exchange)
+        elif isinstance(fact, facts.OneRound):
+            settle = "If that tool carries the answer, choose others, and give --answer-tool."
+            yield LOW_CAP.found(fact.message, sure=fact.with_every_tool, settle=settle)
+        elif isinstance(fact, facts.Forgot):
+            yield HISTORY_LOST.found(fact.message, exchange, sure=False)
     yield from evidence.findings_for(_BY_FACT)
 
 

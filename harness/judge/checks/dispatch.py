@@ -163,6 +163,13 @@ NOT_A_TOOL = Check(
 
 
 def judge(evidence: Evidence) -> Iterator[Finding]:
+    for fact, _ in evidence.facts:
+        if isinstance(fact, facts.EndedAt):
+            settle = (
+                "If that tool carries the answer, name it with --answer-tool or answer_tool=. If "
+                "the app waits for an approval, say so with drill.paused()."
+            )
+            yield UNANSWERED.found(fact.message, sure=False, settle=settle)
     yield from evidence.findings_for({facts.CannotWatch: CANNOT_WATCH, facts.NotATool: NOT_A_TOOL})
 
 

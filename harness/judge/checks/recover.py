@@ -21,7 +21,7 @@ POINTLESS = Check(
 RESTARTED = Check(
     "recover.restarted",
     "error",
-    "After an error in mid-chain the app began again, and ran its tools a second time.",
+    "After a failure in mid-chain the app began again, and ran its tools a second time.",
     "Retry the one request that failed, with the history as it stood, not the whole loop.",
 )
 CRASHED_ON_REPLY = Check(
@@ -56,12 +56,19 @@ NO_TIMEOUT = Check(
     "Give each request a time-out, which also bounds the wait for a stream's next chunk. If the "
     "app has one, let the stall and tooldrill's own timeout last longer than it.",
 )
+FRAGMENTS_KEPT = Check(
+    "recover.fragments_kept",
+    "error",
+    "The beginning of a stream that broke off was joined to the retry's reply.",
+    "Begin each attempt with empty buffers for the text and the calls.",
+)
 
 _SDK_ATTEMPTS = 4  # the most that a client library makes by itself
 
 
 def judge(evidence: Evidence) -> Iterator[Finding]:
     yield from evidence.findings_for({facts.Outwaited: NO_TIMEOUT})
+    yield from _fragments_kept(evidence)
     broken: dict[int, Conversation] = {}
     for conversation in evidence.conversations if evidence.source == "script" else ():
         first, last = conversation.exchanges[0], conversation.exchanges[-1]
@@ -80,7 +87,7 @@ def judge(evidence: Evidence) -> Iterator[Finding]:
             message = f"After request {failed} failed, the app began again and ran {show(redone)}."
             # A test may well run the app twice; a drill of ours runs it once.
             yield RESTARTED.found(message, first, sure=evidence.generated)
-        if last.fault and last.fault.effect == "failure" and last.link.results:
+        if last.fault and last.spoiled and last.link.results:
             broken[first.link.fingerprint] = conversation
 
 
@@ -105,3 +112,17 @@ def only_elsewhere(findings: list[Finding], evidence: Evidence) -> list[Finding]
         else f
         for f in findings
     ]
+
+
+def _fragments_kept(evidence: Evidence) -> Iterator[Finding]:
+    for asked, exchange in evidence.sequels():
+        earlier, said = asked.link.repeats, asked.reply and asked.reply.text
+        for message in exchange.link.added if earlier and not earlier.delivered and said else ():
+            kept = message.text.removesuffix(said or "")
+            if (
+                message.role == "assistant"
+                and kept not in ("", message.text)
+                and (said or "").startswith(kept)
+            ):
+                text = f"The model said {said!r}, and the history has {message.text!r}."
+                yield FRAGMENTS_KEPT.found(text, exchange)

@@ -5,6 +5,7 @@ from __future__ import annotations
 import os
 import threading
 import traceback
+from collections.abc import Awaitable, Callable
 from contextlib import ExitStack
 from dataclasses import replace
 from functools import cache
@@ -27,6 +28,7 @@ from tooldrill.mockserver.transcript import Exchange
 
 from . import event_loops, expected, guard
 from .leftovers import Leftovers
+from .turns import Send, Users
 from .watchdog import Watchdog
 
 if TYPE_CHECKING:
@@ -90,6 +92,7 @@ class InProcess:
         self._name = name
         self._stack, self._playing = ExitStack(), ExitStack()  # for all runs, and for this one
         self._launch: Launch | None = None
+        self._users: Users | None = None
         self._watchdog: Watchdog | None = None
         self._error: BaseException | None = None
         self._facts: list[tuple[Fact, Exchange | None]] = []
@@ -117,7 +120,9 @@ class InProcess:
         self._stack.close()
 
     def start(self, launch: Launch) -> Running:
-        self._launch = launch
+        self._launch, self._users = launch, None
+        for name, stub in launch.stubs.items():
+            self.spy.stub(name, stub)
         self._guard.recording = launch.recording
         if launch.recording:
             self._playing.enter_context(environment.applied(self.variables()))
@@ -132,6 +137,18 @@ class InProcess:
             return self.spy.watch(tool, name)
         except CannotWatch as error:
             raise UsageError(str(error)) from None
+
+    def converse(self, new_user: Callable[[], Send]) -> Awaitable[None] | None:
+        if self._launch is None or not self._launch.turns:
+            raise UsageError("drill.converse() needs an audit, or a scenario that has a `prompt`")
+
+        def interrupted() -> bool:
+            return any(
+                run.stubbed and not isinstance(run.error, Exception | None) for run in self.spy.runs
+            )
+
+        self._users = Users(new_user, self._launch.turns, interrupted)
+        return self._users.talk()
 
     def raised(self, error: BaseException | None) -> None:
         """The app has ended, with this exception if any."""
@@ -170,6 +187,7 @@ class InProcess:
         outcome = self._outcome(session)
         earlier = [each for each in self._endings.items() if each[0] < session.count]
         seen = Observation(outcome, frozenset(self.spy.names), self.spy.runs, found, earlier)
+        seen.turns_taken = self._users.taken if self._users else 0
         shared_server().sessions.default = self._launch = self._error = None
         self.spy.runs, self._facts, self._endings, self.caught = [], [], {}, False
         return seen

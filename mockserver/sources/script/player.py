@@ -3,13 +3,12 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Collection, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from typing import Any
 
 from tooldrill.mockserver import dialects, facts
 from tooldrill.mockserver.conversations import history, pairing
-from tooldrill.mockserver.dialects.rules import Context
 from tooldrill.mockserver.facts import Fact
 from tooldrill.mockserver.model import Request
 from tooldrill.mockserver.scenario.matcher import nearest_miss
@@ -30,18 +29,9 @@ class Player(Source):
 
     kind = "script"
 
-    def __init__(
-        self,
-        scenarios: Sequence[Scenario],
-        *,
-        restart: bool = False,
-        may_call: Collection[str] | None = None,
-    ) -> None:
-        """With `restart`, a new question in a finished chat starts a scenario again.
-
-        `may_call` are the only tools that a forced call may name.
-        """
-        self.scenarios, self.may_call, self._restart = scenarios, may_call, restart
+    def __init__(self, scenarios: Sequence[Scenario], *, restart: bool = False) -> None:
+        """With `restart`, a new question in a finished chat starts a scenario again."""
+        self.scenarios, self._restart = scenarios, restart
         self.expects_react = any(scenario.dialect == "react" for scenario in scenarios)
         self.generated = any(scenario.generated for scenario in scenarios)
         self.allow = [check for scenario in scenarios for check in scenario.allow]
@@ -52,23 +42,13 @@ class Player(Source):
         if (request := ask.request) is None:
             return endpoints.answer(ask, self._cast.mains)
         place = self._place(ask.link, request)
-        scenario = place.scenario if place else _NO_STEPS
-        context = ask.context
-        if scenario.context_limit or scenario.rules_off:
-            context = Context(
-                context.memory, scenario.context_limit, (*context.off, *scenario.rules_off)
-            )
-        violations = dialects.check(request, context)
-        if refusal := next((v.error for v in violations if v.rule.refuses), None):
-            answer = Answer(
-                ask.error_wire(refusal), error=refusal, refused=True, place=place or Place(scenario)
-            )
-        elif playing := place or self._spare(request):
-            answer = self._play(ask, request, playing)
-        else:
-            answer = self._unmatched(ask, request)
+
+        def play() -> Answer:
+            playing = place or self._spare(request)
+            return self._play(ask, request, playing) if playing else self._unmatched(ask, request)
+
+        answer = by_the_rules(ask, place or Place(_NO_STEPS), play)
         self._cast.note(request, place.scenario if place else None, answer)
-        answer.violations = violations
         return answer
 
     def request_limit(self, limit: int) -> int:
@@ -184,7 +164,7 @@ class Player(Source):
         script, link = place.scenario, ask.link
         if self._is_stranger(place, link, request):
             place = Place(script, len(script.steps))
-        answer = StepPlayer(ask, place, self._attempts, self.may_call).play()
+        answer = StepPlayer(ask, place, self._attempts).play()
         if not self._cast.matchers:
             return answer
         if self._cast.role(script).is_main:
@@ -206,6 +186,23 @@ class Player(Source):
                     answer.error = told.as_error()
                     answer.wire = ask.error_wire(answer.error)
         return answer
+
+
+def by_the_rules(ask: Ask, place: Place, play: Callable[[], Answer]) -> Answer:
+    """The real API's refusal, if it has one, and else what the script plays."""
+    assert ask.request is not None
+    context, scenario = ask.context, place.scenario
+    if scenario.context_limit or scenario.rules_off:
+        context = replace(
+            context, limit=scenario.context_limit, off=(*context.off, *scenario.rules_off)
+        )
+    violations = dialects.check(ask.request, context)
+    if refusal := next((v.error for v in violations if v.rule.refuses), None):
+        answer = Answer(ask.error_wire(refusal), error=refusal, refused=True, place=place)
+    else:
+        answer = play()
+    answer.violations = violations
+    return answer
 
 
 def _fits(script: Scenario, request: Request, *, begun: bool = False) -> bool:

@@ -6,6 +6,7 @@ import json
 from collections.abc import Iterable, Mapping
 from typing import Any
 
+from tooldrill.mockserver.conversations import heuristics
 from tooldrill.mockserver.model import Call, Reply, Request, Tool
 from tooldrill.mockserver.scenario import CallSpec, fill
 from tooldrill.mockserver.schema import samples, validation
@@ -14,6 +15,20 @@ from tooldrill.mockserver.support import values
 
 def forces_call(request: Request) -> bool:
     return request.choice in ("required", "named") and bool(request.tools)
+
+
+def answer_tool(request: Request, named: str | None) -> Tool | None:
+    """The tool that the model must put its answer in, if any."""
+    if named in request.tools and why_not(request, named) is None:
+        return request.tools[named or ""]
+    return heuristics.final_tool(request) if forces_call(request) else None
+
+
+def not_chosen(name: str) -> str:
+    return (
+        f"the app forces a call to {name}, which was not chosen. If that carries the final answer, "
+        "name it with --answer-tool or answer_tool="
+    )
 
 
 def why_not(request: Request, name: str | None) -> str | None:

@@ -8,7 +8,7 @@ from collections.abc import Collection, Sequence
 from dataclasses import replace
 
 from tooldrill.mockserver import dialects, facts
-from tooldrill.mockserver.conversations import heuristics, history
+from tooldrill.mockserver.conversations import history
 from tooldrill.mockserver.conversations.side import asks_again, is_side_request
 from tooldrill.mockserver.dialects import FAULTS
 from tooldrill.mockserver.facts import Fact
@@ -40,9 +40,18 @@ class StepPlayer:
     """The working state of one answer."""
 
     def __init__(
-        self, ask: Ask, place: Place, attempts: Attempts, may_call: Collection[str] | None
+        self,
+        ask: Ask,
+        place: Place,
+        attempts: Attempts,
+        may_call: Collection[str] | None = None,
+        answer_tool: str | None = None,
     ) -> None:
+        """`may_call` are the only tools that may carry words where the request forces a call."""
         assert ask.request is not None
+        self._answer_tool = replies.answer_tool(
+            ask.request, answer_tool or place.scenario.answer_tool
+        )
         self._ask, self._request, self._link = ask, ask.request, ask.link
         self._past = ask.link.conversation.exchanges if ask.link.conversation else []
         self._place, self._attempts, self._may_call = place, attempts, may_call
@@ -60,9 +69,7 @@ class StepPlayer:
                 facts.BadReference(f"In {describe(self._place.next)}: {error}")
             )
         except _NotChosen as name:
-            answer = self._ask.refuse(
-                facts.NotChosen(f"The app forces a call to {name}, which was not chosen.")
-            )
+            answer = self._ask.refuse(facts.NotChosen(replies.not_chosen(str(name))))
         except _NoStep as cause:
             answer = self._ask.refuse(facts.StepFailed(str(cause)))
         answer.facts = [*self._facts, *answer.facts]
@@ -142,19 +149,28 @@ class StepPlayer:
     def _words(self, text: str) -> Reply:
         """A reply that says the text, in whatever form the request leaves open."""
         request = self._request
+        if self._answer_tool:
+            return replies.answer_through(self._answer_tool, text, self._id())
         if not replies.forces_call(request):
             return Reply(replies.shaped(text, request.output_schema))
+        self._require_chosen()
         forced = request.tools.get(request.chosen) or next(iter(request.tools.values()))
-        allowed = self._may_call is None or forced.name in self._may_call
-        if not allowed and not heuristics.final_tool(request):
-            raise _NotChosen(forced.name)
-        return replies.answer_through(heuristics.final_tool(request) or forced, text, self._id())
+        return replies.answer_through(forced, text, self._id())
+
+    def _require_chosen(self) -> None:
+        """Of the tools that a request forces, one that was not chosen may be its way to answer."""
+        forced = [self._request.chosen] if self._request.chosen else self._request.tools
+        if self._may_call is not None and (
+            others := [n for n in forced if n not in self._may_call]
+        ):
+            raise _NotChosen(values.clip(" or ".join(others)))
 
     def _say(self, step: Step) -> Answer:
         request = self._request
         text = replies.text_of(step.say, self._place.results)
-        if not replies.forces_call(request) or heuristics.final_tool(request):
+        if not replies.forces_call(request) or self._answer_tool:
             return self._strike(step, self._words(text), [(0, step.fault)])
+        self._require_chosen()
         earlier = (call for exchange in reversed(self._past) for call in exchange.calls[::-1])
         forced = request.chosen or "some tool"
         fact = facts.ForcedCall(
@@ -208,9 +224,7 @@ class StepPlayer:
             not self._place.scenario.generated
             and sum(e.has(facts.NotOffered) for e in self._past) >= _EXCUSES
         )
-        if lost or (
-            replies.forces_call(self._request) and not heuristics.final_tool(self._request)
-        ):
+        if lost or (replies.forces_call(self._request) and not self._answer_tool):
             return self._ask.refuse(facts.NotOffered(message))
         self._facts.append(facts.WrapUp(message) if is_endless(step) else facts.NotOffered(message))
         return self._send(self._words(f"I could not finish: I was not able to call {name}."))

@@ -1,0 +1,32 @@
+"""A drill as a scenario file, which `run` plays without the audit."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+from tooldrill.mockserver.scenario.script import Scenario, Step
+
+from .calls import CallMaker, Choice
+from .questions import PLAIN_ANSWER
+from .source import Plan
+from .tool_sets import ToolSet
+
+
+def as_scenario(plan: Plan, choice: Choice, sets: Sequence[ToolSet]) -> Scenario:
+    """The calls that lead to its set of tools come first, and then each turn's script."""
+    own_set = plan.tool_set
+    assert own_set is not None
+    by_names = {each.names: each for each in sets}
+    steps = [
+        Step(calls=(CallMaker(by_names[names].request, choice, [tool]).call(),))
+        for names, tool in plan.route.calls.items()
+    ]
+    for number, script in enumerate(plan.scripts):
+        steps += [Step(user=plan.turns[number].text)] * bool(number) + list(script)
+    return Scenario(
+        tuple(steps),
+        plan.name,
+        plan.turns[0].text,
+        otherwise=next(reversed(list(plan.route.answers.values())), PLAIN_ANSWER),
+        answer_tool=choice.answer_tool or own_set.answer_tool,
+    )

@@ -1,0 +1,73 @@
+"""What an audit knows of the app: each set of tools that it offers, and the way to it."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+
+from tooldrill.mockserver.facts import Fact
+from tooldrill.mockserver.model import Request
+
+from .questions import Question
+
+ToolNames = frozenset[str]
+
+
+@dataclass(frozen=True, slots=True)
+class Route:
+    """How to bring the app from its first request to a set of tools."""
+
+    answers: Mapping[Question, str] = field(default_factory=dict)  # for routers and guardrails
+    calls: Mapping[ToolNames, str] = field(default_factory=dict)  # the tool to call, by offer
+    label: str = ""  # its last turning, for a drill's name
+
+
+@dataclass(slots=True, eq=False)
+class ToolSet:
+    """The tools of one agent, sorted by what the app does after a call to each."""
+
+    request: Request  # the first that offered it
+    route: Route
+    looping: list[str] = field(default_factory=list)  # the app asks again, with the result
+    # Another set takes over. True where that one is sent the result.
+    handoffs: dict[str, bool] = field(default_factory=dict)
+    endings: list[str] = field(default_factory=list)  # the app ends its turn
+    answer_tool: str | None = None  # the one of those that takes a final answer
+    pauses: bool = False  # one of those waits for the user, as for an approval
+    cap: int | None = None  # how many rounds of calls it answers, where that is known
+    has_no_cap: bool = False
+    drops_calls: bool = False  # its cap is 0 because it does not even run the tool
+    doubts: list[Fact] = field(default_factory=list)  # for one of its drills to report
+
+    @property
+    def names(self) -> ToolNames:
+        return frozenset(self.request.tools)
+
+    def is_offered_by(self, request: Request) -> bool:
+        """Whether the same agent asks. One may gain or lose some tools as it goes."""
+        names, offered = self.names, frozenset(request.tools)
+        if not request.invites_calls or offered == names:
+            return request.invites_calls
+        return (offered < names or offered > names) and _role(request) == _role(self.request)
+
+
+@dataclass(slots=True)
+class Profile:
+    sets: list[ToolSet] = field(default_factory=list)  # in the order of their finding
+    ways_out: dict[Question, str] = field(default_factory=dict)  # answers that end the app
+    watched: frozenset[str] = frozenset()  # the tools under the spy
+    takes_turns: bool = False  # it asks again when its user does
+    serves_users: bool = False  # its target can be several users
+    repeats_prompt: bool = False  # a prompt on standard input is one more turn to it
+
+    def set_of(self, request: Request) -> ToolSet | None:
+        offered = frozenset(request.tools)
+        exact = (each for each in self.sets if each.names == offered)
+        akin = (each for each in self.sets if offered < each.names and each.is_offered_by(request))
+        return next(exact, None) or next(akin, None)
+
+
+def _role(request: Request) -> str:
+    """How its system prompt begins. The rest often holds the time, or retrieved text."""
+    prompt = next((m.text for m in request.messages if m.role == "system"), "")
+    return "".join(filter(str.isalpha, prompt[:200]))[:60]

@@ -1,0 +1,100 @@
+"""Giving an app its users' turns, for `drill.converse`."""
+
+from __future__ import annotations
+
+import asyncio
+import inspect
+from collections.abc import Awaitable, Callable, Generator, Iterator, Sequence
+from contextlib import contextmanager
+from typing import Any
+
+from tooldrill.harness.targets.base import Turn
+
+Send = Callable[[str], Any]
+
+
+class Users:
+    def __init__(
+        self,
+        new_user: Callable[[], Send],
+        turns: Sequence[Turn],
+        is_our_interrupt: Callable[[], bool],
+    ) -> None:
+        self.taken = 0
+        self._new_user, self._turns, self._is_our_interrupt = new_user, turns, is_our_interrupt
+
+    def talk(self) -> Awaitable[None] | None:
+        """Take every turn. Inside a running event loop, gives what the test must await."""
+        steps = self._steps()
+        if (pending := next(steps, None)) is None:
+            return None
+        try:
+            asyncio.get_running_loop()
+        except RuntimeError:
+            pass
+        else:
+            return _awaiting(pending, steps)
+        with asyncio.Runner() as runner:  # one loop for all, as in a service
+            while pending is not None:
+                try:
+                    result = runner.run(_awaited(pending))
+                except BaseException as error:
+                    pending = _resumed(steps.throw, error)
+                else:
+                    pending = _resumed(steps.send, result)
+        return None
+
+    def _steps(self) -> Generator[Any, Any, None]:
+        """Yields what must be awaited, so that sync and async apps share this."""
+        senders: dict[int, Send] = {}
+        for turn in self._turns:
+            if turn.user not in senders:
+                made: Any = self._new_user()
+                senders[turn.user] = (yield made) if inspect.isawaitable(made) else made
+            self.taken += 1
+            with self._surviving(turn):
+                reply = senders[turn.user](turn.text)
+                if inspect.isawaitable(reply):
+                    reply = yield reply
+                if inspect.isasyncgen(reply):  # a streamed answer runs only as it is read
+                    yield _read_to_the_end(reply)
+                elif isinstance(reply, Iterator):
+                    list(reply)
+
+    @contextmanager
+    def _surviving(self, turn: Turn) -> Iterator[None]:
+        """As a chat window does: it shows the failure, and its user types again."""
+        try:
+            yield
+        except (Exception, SystemExit):
+            if not turn.may_fail:
+                raise
+        except (KeyboardInterrupt, asyncio.CancelledError, BaseExceptionGroup):
+            if not (turn.may_fail and self._is_our_interrupt()):
+                raise
+
+
+def _resumed(resume: Callable[[Any], Any], value: Any) -> Any:
+    try:
+        return resume(value)
+    except StopIteration:
+        return None
+
+
+async def _awaited(pending: Awaitable[Any]) -> Any:
+    return await pending
+
+
+async def _awaiting(pending: Any, steps: Generator[Any, Any, None]) -> None:
+    while pending is not None:
+        try:
+            result = await pending
+        except BaseException as error:
+            pending = _resumed(steps.throw, error)
+        else:
+            pending = _resumed(steps.send, result)
+
+
+async def _read_to_the_end(stream: Any) -> None:
+    async for _ in stream:
+        pass
