@@ -254,7 +254,9 @@ def _form(exchange: Exchange) -> Iterator[Finding]:
             yield UNPAIRED_RESULT.found(message, exchange)
         elif result.via != "message" and not call.flaw:
             where = "the system prompt" if result.via == "system" else "the text of a message"
-            yield RESULT_IN_PROMPT.found(f"What follows {call.name} is only in {where}.", exchange)
+            message = f"What follows {call.name} is only in {where}."
+            settle = "To prove that the tool ran at all, watch it and give the call `runs: 1`."
+            yield RESULT_IN_PROMPT.found(message, exchange, sure=False, settle=settle)
         elif not result.text.strip():
             yield EMPTY_RESULT.found(f"The result of {call.name} is empty.", exchange)
         elif result.text.lstrip('"').startswith(("<coroutine object ", "[object Promise]")):
