@@ -26,7 +26,12 @@ class Runner:
         self._options = options
         settings = inputs.settings_of(options)
         app = command.Command(options.command, Server(), settings, attached)
-        starts = Starts(app, cold=attached or options.cold, spy=not (attached or options.no_spy))
+        starts = Starts(
+            app,
+            cold=attached or options.cold,
+            spy=not (attached or options.no_spy),
+            jobs=options.jobs,
+        )
         options.cleanup.callback(starts.close)
         self.target, self.has_spy, self.confirmed = starts.target, starts.has_spy, starts.confirmed
 

@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from dataclasses import replace
 
 from tooldrill.harness.judge.verdict import Run
@@ -17,12 +18,14 @@ from .stderr import complain
 
 
 class Starts:
-    def __init__(self, app: Command, *, cold: bool, spy: bool) -> None:
+    def __init__(self, app: Command, *, cold: bool, spy: bool, jobs: int) -> None:
+        self._jobs = jobs
         self.target: Target = app
         self.has_spy = False
         self._warmth: Warmth | None = None
-        self._note = ""  # what the user goes without, and why
-        self._runs, self._told = 0, False
+        self._notes: list[str] = []  # what the user goes without, and why
+        self._runs = self._told = 0
+        self._turns = _Turns()
         self._confirmed: set[tuple[str, str]] = set()
         self._confirming, self._telling = threading.Lock(), threading.Lock()
         if spy or not cold:
@@ -33,9 +36,9 @@ class Starts:
             command = commands.read(app.arguments)
         except commands.NotForUs as reason:
             lacks = ["each run starts cold"] * (not cold) + ["no tool is watched"] * spy
-            self._note = f"{' and '.join(lacks)}: {reason}."
+            self._notes.append(f"{' and '.join(lacks)}: {reason}.")
             return
-        self._warmth = None if cold else Warmth(app)
+        self._warmth = None if cold else Warmth(app, self._jobs)
         if self._warmth and not command.same_each_time:
             self._warmth.give_up("the prompt is part of what Python runs")
         self.target, self.has_spy = Python(app, command, spy, self._warmth), spy
@@ -47,11 +50,16 @@ class Starts:
     def confirmed(self, attempt: Callable[[Target], Run]) -> Run:
         """A run whose errors do not come of its being warm. Each cause is tried cold once."""
         target = replace(self.target) if isinstance(self.target, Python) else self.target
-        run = attempt(target)
-        if not run.ok:
+        crowded = self._jobs > 1
+        with self._turns.shared() if crowded else self._turns.alone():
+            run = attempt(target)
+        if _errors(run):
             with self._confirming:
                 if isinstance(target, Python) and target.was_warm and self._is_new(run):
-                    run = self._again(run, attempt(replace(target, warmth=None)))
+                    with self._turns.alone():
+                        cold = attempt(replace(target, warmth=None))
+                    self._compare(run, cold, crowded=crowded)
+                    run = cold
                 self._confirmed.update(sign for signs in _causes(run) for sign in signs)
         with self._telling:
             self._tell()
@@ -61,24 +69,59 @@ class Starts:
         distrusted = self._warmth is not None and self._warmth.why_cold is not None
         return any(distrusted or self._confirmed.isdisjoint(signs) for signs in _causes(run))
 
-    def _again(self, warm: Run, cold: Run) -> Run:
+    def _compare(self, warm: Run, cold: Run, *, crowded: bool) -> None:
         assert self._warmth is not None
-        if only_warm := _errors(warm) - _errors(cold):
-            self._warmth.give_up(f"{warm.name} had {min(only_warm)} when warm, and not when cold")
-        return cold
+        if not (only_warm := _errors(warm) - _errors(cold)):
+            return
+        had = f"{warm.name} had {min(only_warm)}"
+        if not crowded:
+            self._warmth.give_up(f"{had} when warm, and not when cold")
+        elif self._jobs > 1:  # quick runs are likelier to meet, as on a database that they share
+            self._jobs = 1
+            self._notes.append(
+                f"one run at a time from here on: {had} beside others, and not alone."
+            )
 
     def _tell(self) -> None:
         """With one run, there is nothing to gain."""
         self._runs += 1
         if self._warmth and self._warmth.why_cold:
-            self._note = f"each run starts cold from here on: {self._warmth.why_cold}."
-        if self._note and self._runs > 1 and not self._told:
-            self._told = True
-            complain(self._note)
+            note = f"each run starts cold from here on: {self._warmth.why_cold}."
+            self._notes += [note] * (note not in self._notes)
+        while self._runs > 1 and self._told < len(self._notes):
+            complain(self._notes[self._told])
+            self._told += 1
+
+
+class _Turns:
+    """Lets runs go on side by side, or one alone."""
+
+    def __init__(self) -> None:
+        self._door, self._changed, self._inside = threading.Lock(), threading.Condition(), 0
+
+    @contextmanager
+    def shared(self) -> Iterator[None]:
+        with self._door, self._changed:
+            self._inside += 1
+        try:
+            yield
+        finally:
+            with self._changed:
+                self._inside -= 1
+                self._changed.notify_all()
+
+    @contextmanager
+    def alone(self) -> Iterator[None]:
+        with self._door:
+            with self._changed:
+                self._changed.wait_for(lambda: not self._inside)
+            yield
 
 
 def _errors(run: Run) -> set[str]:
-    return {finding.check for finding in run.findings if finding.severity == "error"}
+    """Also a warning of a crash."""
+    crashed = run.outcome is not None and run.outcome.kind == "crashed"
+    return {finding.check for finding in run.findings if crashed or finding.severity == "error"}
 
 
 def _causes(run: Run) -> list[set[tuple[str, str]]]:

@@ -14,7 +14,7 @@ import traceback
 from collections.abc import Iterator
 from typing import Any
 
-from . import wire
+from . import lazy_roots, wire
 
 _SIDE_EFFECTS = ("_thread.start_new_thread", "_thread.start_joinable_thread", "socket.connect")
 _importing = False
@@ -50,6 +50,7 @@ def serve(channel: socket.socket) -> socket.socket:
             if order == "import":
                 before = set(sys.modules)
                 wire.send(channel, _import(*details))
+                lazy_roots.install()
                 ahead.update(sys.modules.keys() - before)
                 continue
             process = _fork()

@@ -44,7 +44,7 @@ class Inside:
         self._sought: set[str] = set()  # once each: one found later would have runs that we missed
         self._listening = spy
         orders = {"folder": str(self._folder), "own": set(own), "spy": spy, "learn": learn}
-        stubs = {name: _packed(stub) for name, stub in getattr(launch, "stubs", {}).items()}
+        stubs = {name: _packed(stub) for name, stub in launch.stubs.items()}
         wire.send(self._channel, {**orders, "varying": [shell.VARIABLE], "stubs": stubs})
         if spy:
             launch.session.on_request, launch.session.on_tools = self._count, self._offer

@@ -38,7 +38,8 @@ class Template:
 
     def __init__(self, app: Command, launch: Launch) -> None:
         """`launch` lends a session, with which to open the port."""
-        self._app, self._timeout, self.imported = app, launch.timeout, 0
+        self._app, self._timeout = app, launch.timeout
+        self._asked_for = self._unanswered = 0
         self._said = bytearray()
         with ExitStack() as stack:
             self._pointing, url, self._mark = app.point(launch, stack)
@@ -63,10 +64,17 @@ class Template:
     def close(self) -> None:
         self._stack.close()
 
-    def load(self, names: Sequence[str], afresh: set[str]) -> set[str]:
-        """Import these modules. Gives any that were unfit, and then this must be closed."""
-        self._send(("import", list(names), afresh))
-        return set(self._answer())
+    def load(self, names: Sequence[str], afresh: set[str]) -> None:
+        """Begin to import these modules. The list only ever grows."""
+        if new := names[self._asked_for :]:
+            self._send(("import", new, afresh))
+            self._asked_for, self._unanswered = len(names), self._unanswered + 1
+
+    def loaded(self) -> set[str]:
+        """Wait for the imports. Gives the modules that were unfit; with any, close this."""
+        answers = [self._answer() for _ in range(self._unanswered)]
+        self._unanswered = 0
+        return set().union(*answers)
 
     def start(self, launch: Launch, channel: socket.socket, stack: ExitStack) -> Process:
         """The run takes over `stack`."""

@@ -18,7 +18,9 @@ _PATCHERS = ("gevent.monkey", "eventlet.patcher")
 class Warmth:
     """Runs teach it what to import. There is a template for each run that goes on at once."""
 
-    def __init__(self, app: Command) -> None:
+    def __init__(self, app: Command, jobs: int) -> None:
+        """`jobs` is how many runs are expected to go on at once."""
+        self._jobs = jobs
         self.why_cold: str | None = None
         self._app, self._lock = app, threading.Lock()
         self._names: dict[str, None] | None = None  # in the order in which the app imports them
@@ -42,10 +44,9 @@ class Warmth:
             return None
         try:
             for _ in range(_TRIES):
-                template, names = self._any(launch), list(self._names)
-                new = names[template.imported :]
-                if not (unfit := new and template.load(new, self._afresh)):
-                    template.imported = len(names)
+                template = self._any(launch)
+                template.load(list(self._names), self._afresh)
+                if not (unfit := template.loaded()):
                     return template
                 self.learn((), unfit)
                 template.close()
@@ -64,7 +65,9 @@ class Warmth:
 
     def _any(self, launch: Launch) -> Template:
         with self._lock:
-            if self._idle:
-                return self._idle.pop()
-        self._all.append(template := Template(self._app, launch))
-        return template
+            if not self._idle:  # the first time, all of them, so that they import side by side
+                for _ in range(1 if self._all else self._jobs):
+                    self._all.append(template := Template(self._app, launch))
+                    template.load(list(self._names or ()), self._afresh)
+                    self._idle.append(template)
+            return self._idle.pop()
