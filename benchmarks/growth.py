@@ -13,7 +13,7 @@ from vcr.cassette import Cassette
 from vcr.request import Request
 
 from tooldrill.harness.judge.evidence import Observation, Outcome
-from tooldrill.harness.run import LiveRun
+from tooldrill.harness.run import LiveRun, replayer
 from tooldrill.harness.settings import Settings
 from tooldrill.mockserver import cassette, scenario
 from tooldrill.mockserver.cassette.interactions import Interaction
@@ -36,10 +36,15 @@ def body(messages, tools=TOOLS):
 
 def record(path, count):
     journal, requests = Journal(path), [body(history(5, n)) for n in range(count)]
+    journal.open()
     for request in requests:
         journal.add(scrubbed(Interaction("POST", URI, request, 200, REPLY, JSON, JSON), Redactor()))
     journal.close(keep=True)
     return requests
+
+
+def replaying(tape):
+    return LiveRun("", replayer([tape], Settings()), Settings())
 
 
 async def send(live, request):
@@ -58,10 +63,7 @@ def replay(path, requests):
         return time.perf_counter() - began
 
     tape, times = cassette.load(str(path)), 1000 // len(requests)
-    return (
-        sum(asyncio.run(play(LiveRun.replaying("", [tape], Settings()))) for _ in range(times))
-        / 1000
-    )
+    return sum(asyncio.run(play(replaying(tape))) for _ in range(times)) / 1000
 
 
 def replay_with_vcrpy(path, requests):
@@ -109,7 +111,7 @@ def tools(count, folder):
 
 async def exchanges(count, folder):
     requests = record(folder / "grown.yaml", count)
-    live = LiveRun.replaying("", [cassette.load(str(folder / "grown.yaml"))], Settings())
+    live = replaying(cassette.load(str(folder / "grown.yaml")))
     size = sum([len(request) + len(await send(live, request)) for request in requests])
     assert live.verdict(RETURNED).findings == []
     return size

@@ -4,30 +4,31 @@ from __future__ import annotations
 
 import os
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from contextlib import closing
+from contextlib import ExitStack, closing
 from dataclasses import dataclass, replace
 from functools import lru_cache
 from pathlib import Path
 from types import TracebackType
 from typing import Any, Self
 
-from tooldrill.mockserver import cassette, scenario
+from tooldrill.mockserver import scenario
 from tooldrill.mockserver.conversations import pairing
 from tooldrill.mockserver.scenario import Scenario
 from tooldrill.mockserver.sources.base import Source
 from tooldrill.mockserver.sources.script.player import Player
 from tooldrill.mockserver.support import values
-from tooldrill.mockserver.support.errors import FileError, UsageError
+from tooldrill.mockserver.support.errors import UsageError
 from tooldrill.mockserver.transcript import Exchange
 
 from . import reports, settings
+from .files import recording
 from .judge.evidence import Outcome
 from .judge.findings import Finding
 from .judge.verdict import Run
-from .run import LiveRun, Recording, replayer
+from .run import LiveRun
 from .spy.hooks import REAL, Stub, ToolRun
 from .spy.watched import Watched
-from .targets import environment, shell
+from .targets import environment
 from .targets.base import turns_in
 from .targets.in_process.target import InProcess, shared_server
 from .targets.in_process.watchdog import Stopped
@@ -73,7 +74,9 @@ class Options:
     cassette: Path | None = None
     command: Sequence[str] = ()
     record: str | None = None
-    upstream: str | None = None
+    upstream: Sequence[str] = ()
+    run: str | None = None  # the same for all the tests of one run
+    notes: list[str] | None = None  # takes what became of each recording, which is else printed
 
 
 def locate(path: _PathLike, folder: Path | None) -> Path:
@@ -104,8 +107,8 @@ class Drill:
         self._target = InProcess(name)
         self._live: LiveRun | None = None
         self._allow: list[str] = []
-        self._recordings: list[Recording] = []
-        self._ended_well = False
+        self._recordings: list[recording.Recording] = []
+        self._ended_well = self._subtest_failed = False
         self._on_verdict: Callable[[Run], object] = lambda run: None
         self._cassettes: list[Path] = []
 
@@ -161,35 +164,34 @@ class Drill:
         ignore: Iterable[str] = (),
         redact: Iterable[str] = (),
         record: str | None = None,
+        loose: Iterable[str] = (),
         gives_up_with: Endings = (),
     ) -> None:
         """Replay a cassette, by default the one named after the test.
 
         `ignore` and `redact` are regular expressions: for what may differ on replay, and for what
-        must never be written. `record` is "missing" or "all", as for `--drill-record`.
+        must never be written. `loose` names parts that may differ too: "system", "descriptions" or
+        "extra_tools". `record` is "missing", "changed" or "all", as for `--drill-record`.
         """
         __tracebackhide__ = True
         self._declare(gives_up_with)
         options = self._options
         file = self._locate(path) if path else options.cassette
         mode = record or options.record
-        if file is None or mode not in (None, "missing", "all"):
-            raise UsageError('give drill.cassette() a path, and "missing" or "all" to `record`')
+        if file is None or mode not in (None, "missing", "changed", "all"):
+            modes = '"missing", "changed" or "all"'
+            raise UsageError(f"give drill.cassette() a path, and {modes} to `record`")
         if path is None and file in self._cassettes:
             file = file.with_suffix(f".{len(self._cassettes) + 1}.yaml")
         self._cassettes.append(file)
-        chosen = options.settings.adding(ignore=ignore, redact=redact)
-        if mode == "all" or (mode and not file.exists()):
-            self._recordings.append(
-                Recording(self.name, file, options.upstream, chosen, options.command)
-            )
+        chosen = options.settings.adding(ignore=ignore, redact=redact, loose=loose)
+        if mode in ("all", "changed") or (mode and not file.exists()):
+            flag, only_changed = "--drill-upstream", mode == "changed"
+            plan = recording.Plan(file, options.upstream, flag, only_changed, run=options.run)
+            self._recordings.append(recording.Recording(self.name, plan, chosen, options.command))
             self._begin(self._recordings[-1])
         else:
-            how = shell.printable(options.command) + " --drill-record=" if options.command else ""
-            if not file.exists():
-                advice = f"{how}missing" if how else 'drill.cassette(…, record="missing")'
-                raise FileError(str(file), f"there is no such cassette. To record it: {advice}")
-            source = replayer([cassette.load(str(file))], chosen, how and f"{how}all")
+            source = recording.replayer_of_test(file, chosen, options.command)
             self._begin(LiveRun(self.name, source, chosen, options.command))
 
     def watch(self, *tools: Any, **named: Any) -> Watched:
@@ -339,15 +341,19 @@ class Drill:
             tests_own = isinstance(error, AssertionError) and outcome and outcome.kind == "unknown"
             if tests_own or not (absorb or errors - {"terminate.crashed"}):
                 return error
-        self._ended_well = error is None
+        self._ended_well = error is None and not self._subtest_failed
         return failure
 
     def _close(self) -> None:
         _active.remove(self)
-        with closing(self._target):
+        with closing(self._target), ExitStack() as stack:  # one that fails must not stop the rest
             self._target.disarm()
             while self._recordings:
-                if journal := self._recordings.pop().close(ended_well=self._ended_well):
-                    print(
-                        f"tooldrill: the cassette is unchanged. What was recorded is in {journal}"
-                    )
+                stack.callback(self._save, self._recordings.pop())
+
+    def _save(self, finished: recording.Recording) -> None:
+        fate, notes = finished.close(ended_well=self._ended_well), self._options.notes
+        if notes is not None and (finished.saved or finished.lost):
+            notes.append(fate)
+        elif finished.saved or finished.lost:
+            print(f"tooldrill: {fate}")

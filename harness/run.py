@@ -4,15 +4,16 @@ from __future__ import annotations
 
 import time
 from collections.abc import Iterable, Sequence
-from pathlib import Path
 from typing import Any
 
 from tooldrill import _clock
 from tooldrill.mockserver.cassette.interactions import Cassette
 from tooldrill.mockserver.conversations.cap import RequestCap
+from tooldrill.mockserver.dialects import known
 from tooldrill.mockserver.session import Session
 from tooldrill.mockserver.sources.base import Source
-from tooldrill.mockserver.sources.replay import Replayer
+from tooldrill.mockserver.sources.replay import Again, Replayer
+from tooldrill.mockserver.support import redact
 
 from .judge import intent
 from .judge.evidence import Evidence, Observation
@@ -42,10 +43,12 @@ class LiveRun:
         self.ok = False  # once it is judged
         self._shared, self._began = shared, _clock.now()
         cap = RequestCap(source.request_limit(settings.max_requests), shared=shared)
+        source.redactor = source.redactor or redactor_for(settings)
         self.session = Session(source, cap, settings.rules_off)
 
     def start(self, target: Target, *given: Any, **named: Any) -> Running:
         """The further arguments are those of a `Launch`, after its timeout."""
+        redact.IN_USE.set(self.session.redactor)  # until `run_of`: the target quotes the app too
         return target.start(Launch(self.session, self.settings.timeout, *given, **named))
 
     def play(self, target: Target, *given: Any, **named: Any) -> Run:
@@ -69,6 +72,7 @@ class LiveRun:
     def evidence(self, seen: Observation) -> Evidence:
         """Hold the session's lock while this is in use."""
         session, source = self.session, self.source
+        redact.IN_USE.set(session.redactor)  # until `run_of`, for the judge
         session.settle()
         closing = [] if self._shared else [(fact, None) for fact in source.closing_facts()]
         declared = self.settings.gives_up_with
@@ -87,7 +91,7 @@ class LiveRun:
 
     def run_of(self, findings: Iterable[Finding], evidence: Evidence) -> Run:
         counting, allowed = self.settings.sort(findings, self.name, self.allow)
-        real = [key.removeprefix("Bearer ") for key in environment.real_credentials().values()]
+        redact.IN_USE.set(None)
         return Run(
             self.name,
             counting,
@@ -96,42 +100,23 @@ class LiveRun:
             allowed,
             command=self.command,
             seconds=_clock.now() - self._began,
-            secrets=[*self.session.secrets, *real],
-            redact=self.settings.redact,
+            redactor=self.session.redactor,
         )
 
 
-class Recording(LiveRun):
-    """A run whose source is the real upstream."""
-
-    def __init__(
-        self,
-        name: str,
-        path: Path,
-        upstream: str | None,
-        settings: Settings,
-        command: Sequence[str] = (),
-        prompt: str | None = None,
-    ) -> None:
-        from tooldrill.mockserver.sources.record import Recorder
-
-        self._recorder = Recorder(
-            path,
-            lambda provider, endpoint: provider.upstream(endpoint, upstream, environment.earlier),
-            keys=environment.real_credentials(),
-            patterns=settings.redact,
-            timeout=settings.timeout,
-            prompt=prompt,
-        )
-        super().__init__(name, self._recorder, settings, command)
-
-    def close(self, *, ended_well: bool) -> Path | None:
-        """Gives the path of its journal, where that is all that is kept."""
-        recorder = self._recorder
-        # A session with a flaw in its loop is worth having, but not in place of an earlier one.
-        wanted = self.ok or not recorder.path.exists()
-        return recorder.close(keep=ended_well and wanted and not recorder.closing_facts())
+def redactor_for(settings: Settings) -> redact.Redactor:
+    """A run's one redactor. It knows the user's real keys from the start."""
+    names = {name for provider in known.providers().values() for name in provider.key_headers}
+    return redact.Redactor(map(environment.earlier, names), settings.redact)
 
 
-def replayer(cassettes: Sequence[Cassette], settings: Settings, rerecord: str = "") -> Replayer:
-    return Replayer(cassettes, ignore=settings.ignore, patterns=settings.redact, rerecord=rerecord)
+def replayer(
+    cassettes: Sequence[Cassette],
+    settings: Settings,
+    again: Again | None = None,
+    redactor: redact.Redactor | None = None,
+) -> Replayer:
+    redactor = redactor or redactor_for(settings)
+    return Replayer(
+        cassettes, ignore=settings.ignore, loose=settings.loose, redactor=redactor, again=again
+    )

@@ -11,8 +11,10 @@ from fnmatch import fnmatchcase
 from pathlib import Path, PureWindowsPath
 from typing import Any
 
+from tooldrill.mockserver.cassette.matching import LOOSE_PARTS
 from tooldrill.mockserver.dialects import PROVIDERS, RULES, known, provider_named
 from tooldrill.mockserver.support.errors import FileError, UsageError, nearest
+from tooldrill.mockserver.support.redact import MARK
 
 from .judge.findings import FAMILIES, Finding
 from .judge.verdict import all_checks
@@ -30,6 +32,7 @@ class Settings:
     max_requests: int = 100  # in one conversation
     redact: tuple[str, ...] = ()  # patterns to remove from cassettes and reports
     ignore: tuple[str, ...] = ()  # patterns that may differ when a cassette is replayed
+    loose: tuple[str, ...] = ()  # parts of a request that may differ then, with a warning
     rules_off: tuple[str, ...] = ()  # rules that the app's provider does not have
     gives_up_with: tuple[
         int | str, ...
@@ -170,9 +173,19 @@ def _rules(value: Any) -> tuple[str, ...]:
     return names
 
 
+def _loose_parts(value: Any) -> tuple[str, ...]:
+    parts = _strings(value)
+    for part in parts:
+        if part not in LOOSE_PARTS:
+            raise ValueError(f"there is no part {part!r}. {nearest(part, LOOSE_PARTS)}")
+    return parts
+
+
 def _patterns(value: Any) -> tuple[str, ...]:
     patterns = _strings(value)
     for pattern in patterns:
+        if pattern == MARK:  # as a printed command has it
+            raise ValueError(f"put the pattern back in place of {MARK}: it spelt out a secret")
         try:
             re.compile(pattern)
         except (re.error, OverflowError) as error:
@@ -250,6 +263,7 @@ _KEYS: dict[str, Callable[[Any], Any]] = {
     "max_requests": _count,
     "redact": _patterns,
     "ignore": _patterns,
+    "loose": _loose_parts,
     "rules_off": _rules,
     "gives_up_with": _endings,
     "provider": _provider,

@@ -180,6 +180,10 @@ class Unplayed(Fact):
     """A recorded request never came."""
 
 
+class Loose(Fact):
+    """A request matched only because a part of it may differ."""
+
+
 class Upstream(Fact):
     """The server that is being recorded failed."""
 

@@ -33,7 +33,6 @@ from .transcript import UNLINKED, Conversation, Exchange
 
 # Waits for that many seconds, or until the app hangs up; says whether it did.
 Pause = Callable[[float], Awaitable[bool]]
-_SECRETS = 100
 _LATE = facts.Late("This request answers a call from an earlier test or run.")
 _FORGOTTEN = facts.Forgotten(
     "This request goes on with a conversation that the server dropped, to stay inside its limits."
@@ -46,7 +45,7 @@ class Session:
     ) -> None:
         self.source = source
         self.exchanges: list[Exchange] = []
-        self.secrets: dict[str, None] = {}  # the credentials that were seen
+        self.redactor = source.redactor or redact.Redactor()  # learns the credentials that it sees
         self.count = 0
         self.lock = threading.RLock()  # hold it to read the transcript while requests may come
         self.stop = threading.Event()  # set when the app must be ended
@@ -67,6 +66,7 @@ class Session:
         return self._linker.conversations
 
     async def respond(self, incoming: Incoming, pause: Pause | None = None) -> Wire:
+        redact.IN_USE.set(self.redactor)  # each request has a task of its own
         ask = Ask(incoming, self._context, dialects.claiming(incoming))
         exchange = self._open(incoming)
         try:
@@ -140,10 +140,7 @@ class Session:
             self.count += 1
             exchange = Exchange(self.count, incoming.method, incoming.path, incoming.body)
             self.exchanges.append(exchange)
-            if len(self.secrets) < _SECRETS:
-                self.secrets.update(
-                    dict.fromkeys(redact.credentials(incoming.headers, incoming.query))
-                )
+            self.redactor.learn(redact.credentials(incoming.headers, incoming.query))
         return exchange
 
     def _receive(self, ask: Ask, exchange: Exchange) -> Answer | None:

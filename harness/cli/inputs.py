@@ -10,9 +10,10 @@ from tooldrill.harness import settings
 from tooldrill.harness.files import loading
 from tooldrill.mockserver.cassette.interactions import Cassette
 from tooldrill.mockserver.scenario.script import Scenario
+from tooldrill.mockserver.support import redact
 
 _REPEATED = (
-    "allow rule_off ignore gives_up_with timeout max_requests "
+    "allow rule_off ignore loose gives_up_with timeout max_requests "
     "intercept base_url_variable leave_provider"
 ).split()
 
@@ -23,6 +24,7 @@ def settings_of(options: Namespace) -> settings.Settings:
         rules_off=options.rule_off,
         redact=options.redact,
         ignore=options.ignore,
+        loose=options.loose,
         gives_up_with=options.gives_up_with,
         intercept=options.intercept,
         base_url_variables=options.base_url_variable,
@@ -45,7 +47,7 @@ def judging_flags(options: Namespace) -> list[str]:
         value = getattr(options, name)
         for each in value if isinstance(value, list) else filter(None, [value]):
             flags.append(f"--{name.replace('_', '-')}={each}")
-    return flags
+    return flags + redact.flags(options.redact)
 
 
 def files_of(options: Namespace) -> list[Scenario | Cassette]:

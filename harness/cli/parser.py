@@ -6,6 +6,8 @@ import argparse
 from collections.abc import Callable
 from typing import Any
 
+_LOOSE = "let system, descriptions or extra_tools differ from the cassette"
+
 
 def _positive(kind: Callable[[str], float]) -> Callable[[str], float]:
     def convert(text: str) -> float:
@@ -35,6 +37,7 @@ def _judging(parser: argparse.ArgumentParser) -> None:
     _many(parser, "--rule-off", "RULE", "do not enforce this rule of the real API")
     _many(parser, "--redact", "REGEX", "remove this from cassettes and reports")
     _many(parser, "--ignore", "REGEX", "let this differ when a cassette is replayed")
+    _many(parser, "--loose", "PART", _LOOSE)
     add("--timeout", metavar="S", type=_positive(float), help="for one run of the app (60)")
     add("--jobs", metavar="N", type=_positive(int), default=1, help="runs of the app at once (1)")
     add("--max-requests", metavar="N", type=_positive(int), help="in one conversation (100)")
@@ -92,9 +95,10 @@ def _build() -> argparse.ArgumentParser:
         "--examples", metavar="N", type=_positive(int), default=25, help="how many (25)"
     )
     fuzz.add_argument("--save", metavar="FILE", help="write the shrunk failure there")
-    record = command("record", "run:record", "record a real session", "CASSETTE -- CMD...")
+    record = command("record", "cassettes:record", "record a real session", "CASSETTE -- CMD...")
     record.add_argument("cassette", metavar="CASSETTE")
-    record.add_argument("--upstream", metavar="URL", help="by default OPENAI_BASE_URL, or OpenAI")
+    _many(record, "--upstream", "URL", "or PROVIDER=URL; by default each provider's own")
+    record.add_argument("--changed", action="store_true", help="ask only for what does not replay")
     record.add_argument("--prompt", metavar="TEXT", help="for {prompt} and TOOLDRILL_PROMPT")
     serve = command("serve", "serve:serve", "serve scenarios or cassettes", "[FILE...]")
     serve.add_argument("--port", type=int, default=8787, help="0 takes a free one (8787)")
@@ -112,6 +116,12 @@ def _build() -> argparse.ArgumentParser:
     convert = command("convert", "show:convert", "print a cassette as a scenario", "CASSETTE")
     convert.add_argument("cassette", metavar="CASSETTE")
     convert.add_argument("--conversation", metavar="N", type=_positive(int), help="which (1)")
+    diff = command("diff", "cassettes:diff", "show what changed between two cassettes", "OLD NEW")
+    diff.add_argument("old", metavar="OLD")
+    diff.add_argument("new", metavar="NEW")
+    _many(diff, "--redact", "REGEX", "remove this from what is shown")
+    _many(diff, "--ignore", "REGEX", "let this differ")
+    _many(diff, "--loose", "PART", _LOOSE)
     for name in ("checks", "faults", "drills"):
         listing = command(name, "show:catalogue", f"list the {name}")
         listing.add_argument("--json", metavar="FILE", nargs="?", const="-", help="as JSON")

@@ -1,33 +1,28 @@
-"""`run`, `record` and `lint`."""
+"""`run` and `lint`."""
 
 from __future__ import annotations
 
-import sys
 from argparse import Namespace
-from dataclasses import replace
 from functools import partial
-from pathlib import Path
 
-from tooldrill.harness.files import convert, loading
+from tooldrill.harness.files import convert, loading, recording
 from tooldrill.harness.judge.evidence import Evidence, Outcome
 from tooldrill.harness.judge.verdict import Run, judge
 from tooldrill.harness.reports.data import Data
-from tooldrill.harness.reports.lines import plural
 from tooldrill.harness.reports.terminal import Terminal
-from tooldrill.harness.run import LiveRun, Recording, replayer
+from tooldrill.harness.run import LiveRun, redactor_for, replayer
 from tooldrill.harness.settings import Settings
-from tooldrill.harness.targets import shell
 from tooldrill.harness.targets.base import Target
 from tooldrill.mockserver.cassette import Cassette
 from tooldrill.mockserver.scenario import Scenario
+from tooldrill.mockserver.sources.replay import Again
 from tooldrill.mockserver.sources.script.player import Player
-from tooldrill.mockserver.support.errors import FileError, UsageError
+from tooldrill.mockserver.support import redact
+from tooldrill.mockserver.support.errors import UsageError
 
 from . import inputs
 from .runner import Runner, data_of, finish, stdin_of
 from .stderr import complain
-
-_RECORDING_SECONDS = 600
 
 
 def run(options: Namespace) -> int:
@@ -50,11 +45,8 @@ def run(options: Namespace) -> int:
             return live.play(target, prompt, stdin_of(file))
         scripts = convert.scenarios(file)
         prompt = (scripts[0].prompt if scripts else file.prompt) or ""
-        flags = [f"--prompt={prompt}"] if prompt else []
-        record = ["tooldrill", "record", file.name, *flags, "--", *options.command]
-        live = LiveRun(
-            file.name, replayer([file], settings, shell.printable(record)), settings, again
-        )
+        source = replayer([file], settings, _again(file, prompt, settings, options))
+        live = LiveRun(file.name, source, settings, again)
         return live.play(target, prompt, "".join(map(stdin_of, scripts)))
 
     def judge_file(file: Scenario | Cassette) -> Data:
@@ -70,40 +62,12 @@ def run(options: Namespace) -> int:
     return finish(runs, options)
 
 
-def record(options: Namespace) -> int:
-    settings, path = inputs.settings_of(options), Path(options.cassette)
-    if not options.timeout:  # a real model is slow, and a person may be typing
-        settings = replace(settings, timeout=max(settings.timeout, _RECORDING_SECONDS))
-    if path.suffix.lower() in (".json", ".har"):
-        raise FileError(str(path), "a cassette is written as YAML, so name it .yaml")
-    if path.is_file() and path.stat().st_size and not _is_cassette(path):
-        raise FileError(str(path), "is not a cassette, so it is not replaced")
-    if options.prompt is None and any(shell.PLACEHOLDER in part for part in options.command):
-        raise UsageError(f"the command has {shell.PLACEHOLDER}, so give --prompt")
-    recording = Recording(str(path), path, options.upstream, settings, prompt=options.prompt)
-    stdin = f"{options.prompt}\n" if options.prompt is not None else None
-    keep = False
-    try:
-        result = recording.play(Runner(options, attached=True).target, options.prompt or "", stdin)
-        keep = _ended_well(result)
-    finally:
-        if journal := recording.close(ended_well=keep):
-            complain(f"{path} is unchanged. What was recorded is in {journal}")
-    data, terminal = data_of(result, options), Terminal(sys.stderr)
-    terminal.run(data)
-    if keep and not journal and result.exchanges:
-        complain(f"recorded {plural(len(result.exchanges), 'request')} in {path}")
-    return finish([data], options) or int(bool(journal))
-
-
-def _ended_well(run: Run) -> bool:
-    assert run.outcome is not None
-    return run.outcome.kind in ("returned", "input_ended") or run.outcome.declared
-
-
-def _is_cassette(path: Path) -> bool:
-    with path.open("rb") as file:  # not parsed: a damaged one is worth recording again
-        return b"interactions" in file.read(2**16)
+def _again(file: Cassette, prompt: str, settings: Settings, options: Namespace) -> Again:
+    hidden = redactor_for(settings).text
+    flags = [f"--prompt={hidden(prompt)}"] if prompt else []
+    flags += recording.upstream_flags(file, "--upstream") + inputs.judging_flags(options)
+    command = ["tooldrill", "record", file.name, *flags, "--", *map(hidden, options.command)]
+    return recording.again(file, settings, command, "--changed")
 
 
 def lint(options: Namespace) -> int:
@@ -128,9 +92,11 @@ def lint(options: Namespace) -> int:
 def _linted(file: Scenario | Cassette, settings: Settings) -> Run:
     if isinstance(file, Scenario):
         return Run(file.name)
-    session = convert.transcript(file, settings.rules_off)
+    session = convert.transcript(file, settings.rules_off, redactor_for(settings))
     evidence = Evidence(session.exchanges, session.conversations, Outcome("unknown"), "lint")
+    in_use = redact.IN_USE.set(session.redactor)
     findings, allowed = settings.sort(judge(evidence), file.name)
+    redact.IN_USE.reset(in_use)
     skipped = None if session.exchanges else "it holds no request to a model"
     command = ["tooldrill", "lint", file.name]
     return Run(
@@ -142,5 +108,5 @@ def _linted(file: Scenario | Cassette, settings: Settings) -> Run:
         skipped,
         None,
         command,
-        redact=settings.redact,
+        redactor=session.redactor,
     )

@@ -10,8 +10,9 @@ from pathlib import Path
 
 from tooldrill.harness import settings
 from tooldrill.harness.files.convert import scenarios
+from tooldrill.harness.run import redactor_for
 from tooldrill.mockserver import cassette, scenario
-from tooldrill.mockserver.support import redact, values
+from tooldrill.mockserver.support import values
 from tooldrill.mockserver.support.errors import FileError, UsageError
 
 from . import catalogues
@@ -33,7 +34,7 @@ def convert(options: Namespace) -> int:
     if len(found) > 1 and not options.conversation:
         complain(f"this is the first of {len(found)} conversations; --conversation picks another")
     # Other recorders leave keys in messages.
-    redactor = redact.Redactor(patterns=settings.load(Path.cwd()).redact)
+    redactor = redactor_for(settings.load(Path.cwd()))
     return _write(scenario.dump(found[number - 1], redactor.text))
 
 

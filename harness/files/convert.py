@@ -2,9 +2,11 @@
 
 from __future__ import annotations
 
+import re
 from collections import Counter
 from collections.abc import Collection, Iterator
 from dataclasses import replace
+from itertools import pairwise
 from typing import Any
 
 from tooldrill.mockserver.cassette.interactions import Cassette
@@ -23,11 +25,16 @@ from tooldrill.mockserver.session import Session
 from tooldrill.mockserver.sources.replay import Replayer
 from tooldrill.mockserver.support import values
 from tooldrill.mockserver.support.errors import FileError
+from tooldrill.mockserver.support.redact import Redactor
 from tooldrill.mockserver.transcript import Conversation, Exchange
 
+_WORD = re.compile(r"[A-Za-z]+|[0-9]+|\S")
 
-def transcript(cassette: Cassette, rules_off: Collection[str] = ()) -> Session:
-    session = Session(Replayer([]), rules_off=rules_off)
+
+def transcript(
+    cassette: Cassette, rules_off: Collection[str] = (), redactor: Redactor | None = None
+) -> Session:
+    session = Session(Replayer([], redactor=redactor), rules_off=rules_off)
     for each in cassette.interactions:
         if each.asks_model:
             try:
@@ -43,7 +50,8 @@ def scenarios(cassette: Cassette) -> list[Scenario]:
         c for c in transcript(cassette).conversations if any(e.delivered for e in c.exchanges)
     ]
     loops = [c for c in answered if len(c.exchanges) > 1 or _offers_tools(c.exchanges[0])]
-    asides = [c.exchanges[0].reply for c in answered if loops and c not in loops]
+    looping = set(loops)
+    asides = [c.exchanges[0].reply for c in answered if loops and c not in looping]
     otherwise = next((reply.text for reply in asides if reply and reply.text), None)
     found = [_Converter(c).scenario(cassette.name, otherwise) for c in loops or answered]
     return [replace(s, prompt=cassette.prompt or s.prompt) for s in found[:1]] + found[1:]
@@ -61,6 +69,21 @@ def _leaves(value: Any, path: list[str | int]) -> Iterator[tuple[list[str | int]
         yield path, value
 
 
+class _Known:
+    """What the model could have known without any result: words, and which follows which."""
+
+    def __init__(self) -> None:
+        self._seen: set[str | tuple[str, str]] = set()
+
+    def add(self, text: str) -> None:
+        words = _WORD.findall(text)
+        self._seen.update(words, pairwise(words))
+
+    def has(self, text: str) -> bool:
+        words = _WORD.findall(text)
+        return self._seen.issuperset(words) and self._seen.issuperset(pairwise(words))
+
+
 class _Converter:
     def __init__(self, conversation: Conversation) -> None:
         self._exchanges = conversation.exchanges
@@ -68,7 +91,7 @@ class _Converter:
         self._uses = Counter(call.name for e in self._exchanges for call in e.calls)
         self._seen: Counter[str] = Counter()
         self._sources: dict[str, str] = {}  # the reference for each telling value, by its JSON
-        self._known = ""  # what the model could have known without any result
+        self._known = _Known()
 
     def scenario(self, name: str, otherwise: str | None) -> Scenario:
         steps: list[Step] = []
@@ -79,9 +102,9 @@ class _Converter:
             react = react or request.form.in_text
             asked = history.last_user_text(exchange.link.added)
             asked = asked.rpartition("\nQuestion:")[2].strip() if react else asked
-            self._known += "\n".join(
-                m.text for m in exchange.link.added if m.role in ("user", "system")
-            )
+            for message in exchange.link.added:
+                if message.role in ("user", "system"):
+                    self._known.add(message.text)
             if prompt is None:
                 prompt = asked
             elif asked and not (exchange.link.results or exchange.link.repeats) and steps:
@@ -98,7 +121,7 @@ class _Converter:
         assert reply is not None
         specs = [self._call(call) for call in reply.calls]
         for call, spec in zip(reply.calls, specs, strict=True):
-            self._known += call.arguments
+            self._known.add(call.arguments)
             if result := self._results.get(id(call)):
                 self._learn(spec.label or spec.name, pairing.value_of(result))
         said = reply.text or reply.refusal or (None if specs else "")
@@ -122,7 +145,7 @@ class _Converter:
         for path, value in _leaves(result, []):
             # A short word or a small number may be the same by chance.
             telling = type(value) in (str, int, float) and len(str(value)) >= 4
-            if telling and str(value) not in self._known:
+            if telling and not self._known.has(str(value)):
                 if reference := references.written(name, path):
                     self._sources[values.dumps(value)] = reference
 

@@ -10,6 +10,7 @@ from dataclasses import dataclass, field, replace
 from tooldrill.harness.spy.hooks import ToolRun
 from tooldrill.mockserver.dialects import DIALECTS, RULES
 from tooldrill.mockserver.facts import Detour
+from tooldrill.mockserver.support.redact import Redactor
 from tooldrill.mockserver.transcript import Exchange
 
 from . import endings, scripts, spied
@@ -42,8 +43,7 @@ class Run:
     family: str | None = None  # what an audit's drill is about
     command: Sequence[str] = ()  # the arguments of the command that repeats it
     seconds: float = 0
-    secrets: Sequence[str] = ()  # credentials that were seen, for reports to remove
-    redact: Sequence[str] = ()  # the user's own patterns, likewise
+    redactor: Redactor = field(default_factory=Redactor)  # for all that is reported of it
     watched: frozenset[str] = frozenset()  # these three are as the target saw them
     tool_runs: Sequence[ToolRun] = ()
     turns_taken: int = 0

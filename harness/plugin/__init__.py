@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any
 
 import pytest
 
-from .options import REPORTS, add_to
+from .options import NOTES, REPORTS, add_to
 
 if TYPE_CHECKING:
     from tooldrill.harness.drill import Drill
@@ -90,11 +90,14 @@ def pytest_runtest_makereport(
     if _DRILL in item.stash and _CALL in item.stash:  # a subtest's, while the test goes on
         if call.excinfo:
             item.stash[_DRILL]._target.test_caught(call.excinfo.value)
+            item.stash[_DRILL]._subtest_failed = True
     elif _DRILL in item.stash and call.when == "call":
         from .fixture import attach
 
         attach(report, item, item.stash[_DRILL])
         del item.stash[_DRILL]  # pytest keeps every item to the end, and transcripts are large
+    if call.when == "teardown" and (notes := item.stash.get(NOTES, None)):
+        report.tooldrill_notes = notes
     return report
 
 
@@ -104,7 +107,7 @@ class _Collector:
         self._reports: list[pytest.TestReport] = []
 
     def pytest_runtest_logreport(self, report: pytest.TestReport) -> None:
-        if report.when == "call" or not report.passed:
+        if report.when == "call" or not report.passed or hasattr(report, "tooldrill_notes"):
             self._reports.append(report)
 
     def pytest_sessionfinish(self, session: pytest.Session) -> None:

@@ -20,9 +20,10 @@ from tooldrill.mockserver.support import values
 from tooldrill.mockserver.support.errors import UsageError
 
 from .audit_case import audit_test_of
-from .options import REPORTS
+from .options import NOTES, REPORTS
 
 _SETTINGS: pytest.StashKey[settings.Settings] = pytest.StashKey()
+_RUN: pytest.StashKey[str] = pytest.StashKey()
 
 
 def point_session_here(config: pytest.Config) -> None:
@@ -41,6 +42,13 @@ def _cassette_name(test: str) -> str:
     safe = re.sub(r"[^\w.\[\]-]", "_", test, flags=re.ASCII).lstrip(".")[:120]
     digest = "" if safe == test else f"-{hashlib.sha256(values.encode(test)).hexdigest()[:8]}"
     return f"{safe}{digest}.yaml"
+
+
+def _run_id(config: pytest.Config) -> str:
+    """The same in all of xdist's workers."""
+    shared = getattr(config, "workerinput", {}).get("testrunuid")
+    digest = hashlib.sha256(shared.encode() if shared else os.urandom(8)).hexdigest()
+    return config.stash.setdefault(_RUN, f"run-{digest[:12]}")
 
 
 def _fail(error: BaseException) -> NoReturn:
@@ -65,12 +73,17 @@ def open_drill(request: pytest.FixtureRequest) -> Iterator[Drill]:
         ["pytest", f"{os.path.relpath(item.path, config.invocation_params.dir)}::{test}"],
         config.getoption("drill_record"),
         config.getoption("drill_upstream"),
+        run=_run_id(config),
+        notes=item.stash.setdefault(NOTES, []),
     )
     drill = Drill(item.nodeid, _options=options).__enter__()
     try:
         yield drill
     finally:
-        drill._close()
+        try:
+            drill._close()
+        except UsageError as error:
+            _fail(error)
 
 
 @contextmanager

@@ -5,19 +5,23 @@ from __future__ import annotations
 import pytest
 
 REPORTS = ("json", "junit", "html")
+# What became of a test's recordings. They end with its fixtures, after its call was reported.
+NOTES: pytest.StashKey[list[str]] = pytest.StashKey()
 
 
 def add_to(parser: pytest.Parser) -> None:
     group = parser.getgroup("tooldrill")
     group.addoption(
         "--drill-record",
-        choices=("missing", "all"),
-        help="record the cassettes that are missing, or all of them, from the real upstream",
+        choices=("missing", "changed", "all"),
+        help="record from the real upstream: missing cassettes, changed requests too, or all",
     )
     group.addoption(
         "--drill-upstream",
         metavar="URL",
-        help="what to record; by default OPENAI_BASE_URL or OpenAI",
+        action="append",
+        default=[],
+        help="or PROVIDER=URL: what to record; by default each provider's own",
     )
     for kind in REPORTS:
         group.addoption(

@@ -41,6 +41,8 @@ class Results:
         audit = [run for run in self._runs if run["family"]]
         parts = [reports.scorecard_text(audit)] if audit else []
         parts.append(reports.warnings_text([run for run in self._runs if not run["family"]]))
+        notes = (note for test in self._tests for note in getattr(test, "tooldrill_notes", ()))
+        parts.append("\n".join(map(visible, notes)))
         if unused := [f"  {visible(os.path.relpath(path))}" for path in self._unused()]:
             parts.append("\n".join(["Cassettes that no test used:", *unused]))
         if text := "\n\n".join(filter(None, [*parts, *self._written])):

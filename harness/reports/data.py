@@ -25,9 +25,7 @@ _RUN_CHARS = 1_000_000  # of a run's raw requests; those with a finding are kept
 
 def to_data(run: Run, *, raw: bool = True) -> Data:
     """Everything that reports say about a run. `raw=False` leaves out the request bodies."""
-    from tooldrill.mockserver.support.redact import Redactor
-
-    redact = Redactor(run.secrets, run.redact).text
+    redact = run.redactor.text
 
     def whole(text: str) -> str:
         # Neither UTF-8 nor xdist can carry a lone surrogate.

@@ -20,6 +20,7 @@ import psutil
 from tooldrill.harness.judge.evidence import Observation, Outcome
 from tooldrill.harness.settings import Settings
 from tooldrill.mockserver.http.server import Server
+from tooldrill.mockserver.support import redact
 from tooldrill.mockserver.support.errors import UsageError
 
 from . import environment, exits, shell
@@ -108,7 +109,8 @@ class Process:
         self._command, self._launch, self._child, self._pointing = command, launch, child, pointing
         self._out, self._err = bytearray(), bytearray()
         assert child.stdout and child.stderr
-        shown = (sys.stdout, sys.stderr) if command.attached else (None, None)
+        streams, redactor = (sys.stdout, sys.stderr), launch.session.redactor
+        shown = [_Shown(stream, redactor) if command.attached else None for stream in streams]
         self._readers = [
             collect(child.stdout, self._out, _OUTPUT_BYTES, shown[0]),
             collect(child.stderr, self._err, _ERROR_BYTES, shown[1]),
@@ -172,20 +174,32 @@ def _feed(pipe: IO[bytes], text: str) -> None:
 
 
 def collect(
-    pipe: IO[bytes], tail: bytearray, kept: int = _OUTPUT_BYTES, shown: TextIO | None = None
+    pipe: IO[bytes], tail: bytearray, kept: int = _OUTPUT_BYTES, shown: _Shown | None = None
 ) -> threading.Thread:
     """Keep the end of what comes down a pipe, on a thread of its own."""
     return _start(_collect, pipe, tail, kept, shown)
 
 
-def _collect(pipe: IO[bytes], tail: bytearray, kept: int, shown: TextIO | None) -> None:
+class _Shown:
+    """The app's output on our terminal, less its secrets."""
+
+    def __init__(self, stream: TextIO, redactor: redact.Redactor) -> None:
+        self._stream, self._relay = stream.buffer, redact.Relay(redactor)
+
+    def write(self, data: bytes) -> None:
+        self._stream.write(self._relay.feed(data))
+        self._stream.flush()
+
+
+def _collect(pipe: IO[bytes], tail: bytearray, kept: int, shown: _Shown | None) -> None:
     with pipe:
         while data := os.read(pipe.fileno(), _OUTPUT_BYTES):
             tail += data
             del tail[:-kept]
             if shown:
-                shown.buffer.write(data)
-                shown.buffer.flush()
+                shown.write(data)
+    if shown:
+        shown.write(b"")
 
 
 def end(child: Child, mark: str, spared: Collection[int] = ()) -> None:

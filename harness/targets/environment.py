@@ -47,11 +47,6 @@ def users(name: str) -> str:
     return earlier(name) if now == ours else now or ""
 
 
-def real_credentials() -> dict[str, str]:
-    """By the header that carries them."""
-    return {k: v for provider in PROVIDERS for k, v in provider.credentials(earlier).items()}
-
-
 def dummy_key() -> str:
     return f"{DUMMY}{os.urandom(6).hex()}0"
 

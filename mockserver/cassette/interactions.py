@@ -7,11 +7,13 @@ from dataclasses import dataclass, field
 from urllib.parse import unquote
 
 from tooldrill.mockserver import dialects
-from tooldrill.mockserver.model import Incoming
+from tooldrill.mockserver.dialects.rules import Memory
+from tooldrill.mockserver.model import ApiError, Incoming, Reply, Request
+from tooldrill.mockserver.support import values
 
 FORMAT = 1
 JOURNAL = ".journal"
-END = b"# end of exchange\n"  # in a journal, whatever follows the last of these is torn
+END = b"# end of exchange\n"  # in a journal, whatever follows the last such line is torn
 _URI = re.compile(r"(?:\w+://([^/?]*))?([^?]*)\??(.*)", re.DOTALL)
 
 
@@ -26,23 +28,36 @@ class Interaction:
     response: bytes
     request_headers: dict[str, str] = field(default_factory=dict)
     headers: dict[str, str] = field(default_factory=dict)
-
-    def _part(self, index: int) -> str:
-        found = _URI.match(self.uri)  # not urlsplit: scrubbed URIs are often not URIs at all
-        return found and found[index] or ""
+    asked: str = ""  # the app's own path and query, where `uri` has more of the upstream's in it
 
     @property
     def host(self) -> str:
-        return self._part(1)
+        return _parts(self.uri)[0]
 
     @property
     def incoming(self) -> Incoming:
-        path, query = unquote(self._part(2)), self._part(3)
-        return Incoming(self.method, path, self.request, query, self.request_headers)
+        _, path, query = _parts(self.asked or self.uri)
+        return Incoming(self.method, unquote(path), self.request, query, self.request_headers)
 
     @property
     def asks_model(self) -> bool:
         return dialects.claiming(self.incoming) is not None
+
+    def read(self) -> tuple[Request | None, Reply | ApiError | None]:
+        """Both sides in neutral terms, as far as they are a model's and can be read."""
+        incoming, memory = self.incoming, Memory(partial=True)
+        if not (dialect := dialects.claiming(incoming)) or not (
+            body := values.loaded(self.request)
+        ):
+            return None, None
+        request = dialect.parse(incoming, body, memory)
+        return request, dialects.read(request, self.status, self.response, memory)
+
+
+def _parts(uri: str) -> tuple[str, str, str]:
+    found = _URI.match(uri)  # not urlsplit: scrubbed URIs are often not URIs at all
+    assert found is not None
+    return found[1] or "", found[2], found[3]
 
 
 @dataclass(slots=True)
@@ -50,3 +65,13 @@ class Cassette:
     name: str
     interactions: list[Interaction]
     prompt: str | None = None  # what the app was handed, where that was recorded
+    upstreams: dict[str, str] = field(default_factory=dict)  # by provider, where we recorded it
+    patterns: int = 0  # how many of the user's own it was redacted with
+
+    def own_interactions(self) -> list[Interaction]:
+        """Other recorders also catch traffic to other services, which never comes to us."""
+        hosts = {each.host for each in self.interactions if each.asks_model}
+        if not hosts:
+            return self.interactions
+        hosts.update(_parts(url)[0].rpartition("@")[2] for url in self.upstreams.values())
+        return [each for each in self.interactions if each.host in hosts]

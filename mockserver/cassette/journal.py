@@ -2,44 +2,47 @@
 
 from __future__ import annotations
 
+import contextlib
 import os
-from datetime import UTC, datetime
-from http import HTTPStatus
+import sys
+from collections.abc import Iterator
 from itertools import count
 from pathlib import Path
-from typing import Any, BinaryIO
+from typing import Any, BinaryIO, Literal
 
-from vcr.request import Request
-from vcr.serialize import CASSETTE_FORMAT_VERSION, serialize
-
-from tooldrill.mockserver.support import yamlfile
 from tooldrill.mockserver.support.errors import FileError
 
-from .interactions import END, FORMAT, JOURNAL, Interaction
+from . import writing
+from .interactions import JOURNAL, Interaction
 
-
-class _OneEntry:
-    """A serializer, in vcrpy's sense, for entries that are appended to a file."""
-
-    @staticmethod
-    def serialize(cassette: dict[str, Any]) -> str:
-        return yamlfile.dump(cassette["interactions"])
+# What became of a recording. A rival is another recording that took the cassette's place first.
+Fate = Literal["saved", "empty", "left", "rival"]
+_HEAD_BYTES = 4096
 
 
 class Journal:
-    def __init__(self, cassette: Path, **about: str | None) -> None:
+    def __init__(self, cassette: Path, run: str | None = None, **about: Any) -> None:
+        """`run` names a run of tests: of its recordings to one file, none replaces another."""
         self.cassette, self.entries = cassette, 0
-        now = datetime.now(UTC).isoformat(timespec="seconds")
-        ours = {"format": FORMAT, "recorded_at": now, **{k: v for k, v in about.items() if v}}
-        head = {"version": CASSETTE_FORMAT_VERSION, "metadata": {"tooldrill": ours}}
+        self.path = Path(f"{cassette}{JOURNAL}")
+        self.failure: OSError | None = None
+        self.line_end = b"\n"  # that of the text which it takes over from another file
+        self._run, self._about = run, about
+        self._before = _state(cassette)
+        self._file: BinaryIO | None = None
+
+    def open(self) -> None:
+        """Raises FileError."""
         try:
-            if cassette.is_dir():
+            if self.cassette.is_dir():
                 raise IsADirectoryError(0, "it is a folder")
-            cassette.parent.mkdir(parents=True, exist_ok=True)
+            self.cassette.parent.mkdir(parents=True, exist_ok=True)
             self._file = self._create()
-            self._write(f"{yamlfile.dump(head)}interactions:\n".encode())
+            self._write(writing.head(run=self._run, **self._about).replace(b"\n", self.line_end))
         except OSError as error:
-            raise FileError(str(cassette), f"cannot be written: {error.strerror}") from None
+            self.failure = error
+        if self.failure:
+            self.close(keep=False)
 
     def _create(self) -> BinaryIO:
         """An earlier journal may be all that is left of a recording, so it is never reused."""
@@ -51,32 +54,74 @@ class Journal:
                 continue
         raise AssertionError
 
+    def add(self, each: Interaction | bytes) -> None:
+        """An exchange, or the text that it has in another file. `close` tells of a failure."""
+        if isinstance(each, Interaction):
+            each = writing.entry(each).replace(b"\n", self.line_end)
+        self._write(each)
+        self.entries += self.failure is None
+
     def _write(self, data: bytes) -> None:
-        self._file.write(data)
-        self._file.flush()
+        if self._file and not self.failure:  # nothing may follow an entry that is torn
+            try:
+                self._file.write(data)
+                self._file.flush()
+            except OSError as error:
+                self.failure = error
 
-    def add(self, each: Interaction) -> None:
-        request = Request(each.method, each.uri, each.request or None, each.request_headers)
-        known = each.status in list(HTTPStatus)
-        response = {
-            "headers": {name: [value] for name, value in each.headers.items()},
-            "body": {"string": each.response},
-            # Last, since a text that ends in blank lines would end the YAML document.
-            "status": {
-                "code": each.status,
-                "message": known and HTTPStatus(each.status).phrase or "",
-            },
-        }
-        entry = serialize({"requests": [request], "responses": [response]}, _OneEntry)
-        self._write(entry.encode() + END)
-        self.entries += 1
+    def close(self, *, keep: bool) -> Fate:
+        """With `keep` it becomes the cassette. Raises FileError if anything was not written."""
+        file, self._file = self._file, None
+        fate: Fate = "left" if self.entries else "empty"
+        try:
+            if file:
+                with file:
+                    os.fsync(file.fileno())
+            if keep and self.entries and not self.failure:
+                fate = self._replace()
+        except OSError as error:
+            self.failure = self.failure or error
+        if file and fate == "empty":
+            with contextlib.suppress(OSError):
+                self.path.unlink()
+        if self.failure:
+            cause = f"cannot be written: {self.failure.strerror}."
+            left = f"What was recorded is in {self.path}"
+            place = left if self.entries else f"Its journal, {self.path}, could hold nothing"
+            raise FileError(str(self.cassette), f"{cause} {place}")
+        return fate
 
-    def close(self, *, keep: bool) -> Path | None:
-        """With `keep` it becomes the cassette. Otherwise, gives its path if it holds anything."""
-        with self._file:
-            os.fsync(self._file.fileno())
-        if not self.entries:
-            self.path.unlink()
-        elif keep:
+    def _replace(self) -> Fate:
+        with _locked(self.cassette.parent):
+            now = _state(self.cassette)
+            if now and (now != self._before or self._is_of_this_run()):
+                return "rival"
             self.path.replace(self.cassette)
-        return self.path if self.entries and not keep else None
+        return "saved"
+
+    def _is_of_this_run(self) -> bool:
+        if not self._run:
+            return False
+        with self.cassette.open("rb") as file:
+            return f"    run: {self._run}".encode() in file.read(_HEAD_BYTES)
+
+
+def _state(path: Path) -> tuple[int, int, int] | None:
+    try:
+        found = path.stat()
+    except OSError:
+        return None
+    return found.st_ino, found.st_mtime_ns, found.st_size
+
+
+@contextlib.contextmanager
+def _locked(folder: Path) -> Iterator[None]:
+    """Between looking at a cassette and replacing it, no other recorder may do so."""
+    with contextlib.ExitStack() as stack:
+        if sys.platform != "win32":
+            import fcntl
+
+            with contextlib.suppress(OSError):  # some network file systems have no locks
+                stack.callback(os.close, descriptor := os.open(folder, os.O_RDONLY))
+                fcntl.flock(descriptor, fcntl.LOCK_EX)
+        yield

@@ -2,20 +2,31 @@
 
 from __future__ import annotations
 
-import hashlib
 import json
 import re
-from collections.abc import Iterator
-from typing import Any
+from collections import defaultdict, deque
+from collections.abc import Collection, Iterator, Sequence
+from typing import Any, Literal, NamedTuple
 from urllib.parse import parse_qsl
 
 from tooldrill.mockserver import dialects
 from tooldrill.mockserver.conversations.text_calls import with_text_calls
 from tooldrill.mockserver.dialects.rules import Memory
-from tooldrill.mockserver.model import Incoming, Request
-from tooldrill.mockserver.support import redact, values
+from tooldrill.mockserver.model import Call, Incoming, Message, Request
+from tooldrill.mockserver.support import secrets, values
 
+from . import bodies
+
+LOOSE_PARTS = ("system", "descriptions", "extra_tools")
 _PREFIX = re.compile(r"^.*/v\d\w*(?=/)|^[^/]*/+(?=/)|^[^/]+")
+_ENCODER = json.JSONEncoder(ensure_ascii=False, sort_keys=True)
+_WHOLE_FLOAT = re.compile(r"\.0\b|e\+\d")
+
+
+class Line(NamedTuple):
+    label: str  # ours, and so never redacted
+    text: str
+    kind: Literal["", "query", "tool", "system", "echo"] = ""  # an echo follows the model's words
 
 
 def _plain(value: Any) -> Any:
@@ -26,63 +37,151 @@ def _plain(value: Any) -> Any:
     return int(value) if isinstance(value, float) and value.is_integer() else value
 
 
-def _value(value: Any) -> str:
+def written(value: Any) -> str:
+    """On one line, and the same for equal values."""
     if isinstance(value, str):
         return " ".join(value.split())
-    return json.dumps(_plain(value), ensure_ascii=False, sort_keys=True)
+    text = _ENCODER.encode(value)
+    return _ENCODER.encode(_plain(value)) if _WHOLE_FLOAT.search(text) else text
 
 
-def _digest(data: bytes) -> str:
-    return f"({len(data)} bytes, {hashlib.sha256(data).hexdigest()[:16]})"
+def call_text(call: Call) -> str:
+    return f"{call.name} {written(values.read(call.arguments or '{}'))}"
 
 
-def lines(incoming: Incoming, request: Request | None = None) -> list[str]:
+def lines(
+    incoming: Incoming, request: Request | None = None, loose: Collection[str] = ()
+) -> list[Line]:
     """`request` saves parsing the body again."""
-    if request is not None:
-        request = dialects.of(request).as_sent(incoming, request)
-    elif (dialect := dialects.claiming(incoming)) and (body := values.loaded(incoming.body)):
-        request = dialect.parse(incoming, body, Memory())
-    if request is None:
-        return list(_of_other(incoming))
-    return list(_of_model(request if request.form.in_text else with_text_calls(request)))
+    try:
+        if request is not None:
+            request = dialects.of(request).as_sent(incoming, request)
+        elif (dialect := dialects.claiming(incoming)) and (body := values.loaded(incoming.body)):
+            request = dialect.parse(incoming, body, Memory())
+        if request is None:
+            return list(_of_other(incoming))
+        request = request if request.form.in_text else with_text_calls(request)
+        found = _of_model(request, described="descriptions" not in loose)
+        return [line for line in found if not (line.kind == "system" and "system" in loose)]
+    except RecursionError:
+        return [Line("(nested too deeply to compare)", "")]
 
 
-def _of_other(incoming: Incoming) -> Iterator[str]:
-    yield f"{incoming.method} {_PREFIX.sub('', incoming.path)}"
+def endpoint(incoming: Incoming) -> str:
+    """Less the part of its path that is the server's own."""
+    return _PREFIX.sub("", incoming.path)
+
+
+def _of_other(incoming: Incoming) -> Iterator[Line]:
+    yield Line(f"{incoming.method} ", endpoint(incoming))
     for key, value in sorted(parse_qsl(incoming.query)):
-        if not redact.is_credential(key):
-            yield f"?{key}={value}"
+        if not secrets.is_credential(key, value):
+            yield Line(f"?{key}=", value, "query")
     if body := values.loaded(incoming.body):
-        yield from (f"{key}: {_value(body[key])}" for key in sorted(body))
-    elif data := incoming.body:
-        boundary = data.partition(b"\r\n")[0] if data.startswith(b"--") else b"--"
-        yield f"body: {_digest(data.replace(boundary, b'--'))}"
+        yield from (Line("", f"{key}: {written(body[key])}") for key in sorted(body))
+    elif parts := bodies.parts(incoming.body):
+        for part in parts:
+            head = written(bodies.as_text(part.head))
+            yield Line("part: ", f"{head} {content(part.content)}")
+    elif incoming.body:
+        yield Line("body: ", content(incoming.body))
 
 
-def _of_model(request: Request) -> Iterator[str]:
+def content(data: bytes) -> str:
+    """A file, whole: a digest would hide what is to be redacted or ignored in it."""
+    data = bodies.plain(data) if data.startswith(bodies.GZIP) else data  # gzip notes the time
+    if bodies.is_binary(data):
+        return data.decode("latin-1")
+    rows = [data] if bodies.parsed(data) is not None else data.splitlines()
+    return " ".join(written(bodies.parsed(row) or bodies.as_text(row)) for row in rows)
+
+
+def _of_model(request: Request, *, described: bool) -> Iterator[Line]:
     dialect = dialects.of(request)
-    yield f"{request.dialect} model: {request.model}"
+    yield Line(f"{request.dialect} model: ", request.model)
     for name, tool in sorted(request.tools.items()):
-        yield f"tool {name}: {_value(tool.description)} {_value(tool.parameters or {})}"
+        schema = tool.parameters or {}
+        if described:
+            yield Line(f"tool {name}: ", f"{written(tool.description)} {written(schema)}", "tool")
+        else:
+            yield Line(f"tool {name}: ", written(_undescribed(schema)), "tool")
     if request.choice != "auto":
-        yield f"tool_choice: {request.chosen or request.choice}"
-    if request.output_schema is not None:
-        yield f"response format: {_value(request.output_schema)}"
+        yield Line("tool_choice: ", request.chosen or request.choice)
+    if (output := request.output_schema) is not None:
+        yield Line("response format: ", written(output if described else _undescribed(output)))
     if request.stream and not dialect.restreams:
-        yield "stream: true"
-    yield from (f"{label}: {_value(value)}" for label, value in dialect.particulars(request))
-    numbers: dict[str, int] = {}  # an app may give calls ids of its own
-    for message in request.messages:
+        yield Line("stream: ", "true")
+    yield from (Line(f"{label}: ", written(value)) for label, value in dialect.particulars(request))
+    yield from _of_history(request.messages)
+    yield from (Line(f"{kind}: ", written(value)) for kind, value in dialect.attachments(request))
+
+
+def _undescribed(schema: Any) -> Any:
+    """A property that is named `description` has a schema, not a text, and so it stays."""
+    if isinstance(schema, list):
+        return list(map(_undescribed, schema))
+    if not isinstance(schema, dict):
+        return schema
+    return {
+        key: value if key in ("const", "default", "enum") else _undescribed(value)
+        for key, value in schema.items()
+        if not (key == "description" and isinstance(value, str))
+    }
+
+
+def _of_history(messages: Sequence[Message]) -> Iterator[Line]:
+    numbers = _CallNumbers()
+    results: list[tuple[int, str, str]] = []  # each with its call's number and id
+    for message in messages:
         if message.role == "tool":
-            number = numbers.setdefault(message.call_id, len(numbers) + 1)
-            yield f"result {number}: {_value(values.read(message.text))}"
-        elif message.text.strip() or not message.calls:
-            text = (
-                values.read(message.text) if message.text.startswith(("{", "[")) else message.text
-            )
-            yield f"{message.role}: {_value(text)}"
+            number, text = numbers.of_result(message), written(values.read(message.text))
+            results.append((number, message.call_id, text))
+            continue
+        yield from _by_call(results)
+        if message.text.strip() or not message.calls:
+            is_data = message.text.startswith(("{", "["))
+            text = written(values.read(message.text) if is_data else message.text)
+            yield Line(f"{message.role}: ", text, _KINDS.get(message.role, ""))
         for call in message.calls:
-            number = numbers.setdefault(call.id, len(numbers) + 1)
-            yield f"call {number}: {call.name} {_value(values.read(call.arguments or '{}'))}"
-    for kind, value in dialect.attachments(request):
-        yield f"{kind}: {_digest(values.encode(_value(value)))}"
+            yield Line(f"call {numbers.of_call(call)}: ", call_text(call), "echo")
+    yield from _by_call(results)
+
+
+_KINDS: dict[str, Literal["system", "echo"]] = {"system": "system", "assistant": "echo"}
+
+
+def _by_call(results: list[tuple[int, str, str]]) -> list[Line]:
+    """Takes them out of the list. Tools that run at once finish in any order.
+
+    A call that is not in the request is stored on the server, and so has the recorded id.
+    """
+    ordered = sorted(results, key=lambda result: result[:2])
+    results.clear()
+    return [
+        Line(f"result {number or place}: ", text, "echo")
+        for place, (number, _, text) in enumerate(ordered, 1)
+    ]
+
+
+class _CallNumbers:
+    """Calls are counted, since an app may give them ids of its own, or none."""
+
+    def __init__(self) -> None:
+        self._count = 0
+        self._by_id: dict[str, int] = {}
+        self._unanswered: dict[str, deque[int]] = defaultdict(deque)  # by name
+
+    def of_call(self, call: Call) -> int:
+        self._count += 1
+        if call.id:
+            self._by_id[call.id] = self._count
+        else:
+            self._unanswered[call.name].append(self._count)
+        return self._count
+
+    def of_result(self, result: Message) -> int:
+        """0 where its call is not in the request."""
+        if result.call_id in self._by_id:
+            return self._by_id[result.call_id]
+        waiting = self._unanswered.get(result.name)
+        return waiting.popleft() if waiting else 0

@@ -3,14 +3,15 @@
 from __future__ import annotations
 
 import base64
-import zlib
 from typing import Any
 
-from tooldrill.mockserver.support import limits, values
+from tooldrill.mockserver import dialects
+from tooldrill.mockserver.support import limits, sse, values
 from tooldrill.mockserver.support.errors import FileError
 from tooldrill.mockserver.support.values import as_dict, as_list, as_str, dicts
-from tooldrill.mockserver.support.yamlfile import Document, read_bytes
+from tooldrill.mockserver.support.yamlfile import LFS_POINTER, Document, read_bytes
 
+from . import bodies
 from .interactions import END, FORMAT, JOURNAL, Cassette, Interaction
 
 _LISTS = ("interactions", "http_interactions")
@@ -23,8 +24,10 @@ def read(path: str) -> Document:
         word in content[: 2**16] for word in (b"interactions", b'"log"')
     ):
         raise FileError(path, f"is over the limit of {limits.SCENARIO_BYTES >> 20} MiB")
-    if path.endswith(JOURNAL):
-        content = content.rpartition(END)[0] or b"interactions: []"
+    if path.endswith(JOURNAL) and not content.startswith(LFS_POINTER):
+        # Git may have given it other line ends.
+        whole = content.replace(b"\r\n", b"\n").rpartition(b"\n" + END)[0]
+        content = whole + b"\n" if whole else b"interactions: []"
     return Document(path, content)
 
 
@@ -42,7 +45,7 @@ def build(document: Document) -> Cassette:
         raise FileError(document.path, "is not a cassette: it has no `interactions`")
     top = document.data
     ours = as_dict(as_dict(top.get("metadata")).get("tooldrill"))
-    if ours.get("format", FORMAT) != FORMAT:
+    if str(ours.get("format", FORMAT)) != str(FORMAT):
         cause = f"this release reads cassette format {FORMAT}, not {ours['format']!r}"
         raise FileError(document.path, cause)
     where = next(([key] for key in _LISTS if key in top), ["log", "entries"])
@@ -52,28 +55,59 @@ def build(document: Document) -> Cassette:
     interactions, room = [], limits.CASSETTE_BYTES
     for index, entry in enumerate(entries):
         try:
-            interactions.append(_interaction(as_dict(entry)))
+            interactions.append(_interaction(as_dict(entry), ours=bool(ours)))
             if (room := room - len(interactions[-1].response) - len(interactions[-1].request)) < 0:
                 raise ValueError(f"the bodies unpack to over {limits.CASSETTE_BYTES >> 20} MiB")
         except ValueError as error:
             line = document.line([*where, index])
             raise FileError(document.path, f"exchange {index + 1}: {error}", line) from None
-    return Cassette(document.path, interactions, as_str(ours.get("prompt")) or None)
+    upstreams: dict[str, Any] = {dialects.DEFAULT.provider.name: ours.get("upstream")}
+    upstreams.update(as_dict(ours.get("upstreams")))
+    return Cassette(
+        document.path,
+        interactions,
+        as_str(ours.get("prompt")) or None,
+        {name: url for name, url in upstreams.items() if as_str(url)},
+        ours["patterns"] if type(ours.get("patterns")) is int else 0,
+    )
 
 
-def _interaction(entry: dict[str, Any]) -> Interaction:
+def _interaction(entry: dict[str, Any], *, ours: bool) -> Interaction:
     request, response = as_dict(entry.get("request")), as_dict(entry.get("response"))
     uri = as_str(request.get("uri") or request.get("url"))
     status = response.get("status_code", response.get("status"))
     status = status.get("code") if isinstance(status, dict) else status
+    status = int(status) if isinstance(status, str) and status.isdecimal() else status
     if not uri:
         raise ValueError("the request has no `uri`")
     if type(status) is not int:
         raise ValueError("the response has no status code")
     asked, answered = _headers(request), _headers(response)
     method = as_str(request.get("method")).upper() or "POST"
-    bodies = _unpacked(_body(request), asked), _unpacked(_body(response), answered)
-    return Interaction(method, uri, bodies[0], status, bodies[1], asked, answered)
+    if not (method.isascii() and method.replace("-", "").isalpha()):
+        raise ValueError(f"{method!r} is no HTTP method")
+    found = Interaction(method, uri, _body(request), status, _body(response), asked, answered)
+    found.asked = as_str(entry.get("asked"))
+    found.request = _decoded(found.request, asked, of_model=found.asks_model)
+    found.response = _decoded(found.response, answered, of_model=found.asks_model)
+    if not ours and b"retry:" in found.response and found.asks_model:
+        found.response = _without_retry(found.response)
+    return found
+
+
+def _without_retry(body: bytes) -> bytes:
+    """That field is for the browser that saved the file. An SDK takes it for an empty event."""
+    if not sse.is_stream(body):
+        return body
+    return b"".join(line for line in body.splitlines(True) if not line.startswith(b"retry:"))
+
+
+def _decoded(body: bytes, headers: dict[str, str], *, of_model: bool) -> bytes:
+    """A compressed file stays as it is. Some recorders drop the header that tells it apart."""
+    encoding = headers.get("content-encoding", "")
+    if encoding or of_model or headers.get("content-type", "").startswith("application/json"):
+        return bodies.unpacked(body, encoding)
+    return body
 
 
 def _headers(side: dict[str, Any]) -> dict[str, str]:
@@ -96,23 +130,3 @@ def _body(side: dict[str, Any]) -> bytes:
         body = pickled[0] if pickled else body.get("string") or body.get("text")
     parts = body if isinstance(body, list) else [body or b""]
     return b"".join(p if isinstance(p, bytes) else values.encode(str(p)) for p in parts)
-
-
-def _unpacked(body: bytes, headers: dict[str, str]) -> bytes:
-    """Recorders often decode a body and keep its Content-Encoding, so the bytes must decide."""
-    limit = limits.DECOMPRESSED_BYTES
-    if body.startswith((b"\x1f\x8b", b"\x78\x9c", b"\x78\xda", b"\x78\x01")):
-        try:
-            body = zlib.decompressobj(zlib.MAX_WBITS | 32).decompress(body, limit + 1)
-        except zlib.error as error:
-            raise ValueError(f"a compressed body is damaged ({error})") from None
-    elif headers.get("content-encoding") == "br":
-        import brotli
-
-        try:
-            body = brotli.Decompressor().process(body, output_buffer_limit=limit + 1) or body
-        except brotli.error:
-            return body
-    if len(body) > limit:
-        raise ValueError(f"a body unpacks to over the limit of {limit >> 20} MiB")
-    return body

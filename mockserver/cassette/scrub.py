@@ -2,105 +2,97 @@
 
 from __future__ import annotations
 
-import json
 import re
-from collections import defaultdict
-from collections.abc import Hashable, Iterator
 from dataclasses import replace
 from typing import Any
-from urllib.parse import parse_qsl, urlencode, urlsplit
+from urllib.parse import parse_qsl, urlencode
 
 from tooldrill.mockserver import dialects
-from tooldrill.mockserver.support import redact, sse, values
+from tooldrill.mockserver.support import secrets
+from tooldrill.mockserver.support.edits import Edit, applied
+from tooldrill.mockserver.support.redact import MARK, Redactor
 
+from . import bodies
+from .envelope import Envelope
 from .interactions import Interaction
 
 _HEADERS = ("content-type", "x-request-id", "retry-after", "retry-after-ms")
-_DATA = re.compile(rb"(?<![^\r\n])data: ?(\{[^\r\n]*)")
-_Slot = tuple[Hashable, dict[str, Any], str]  # which text a fragment is part of, and where it is
+_URL = re.compile(r"(?:(\w+://)([^/?]*@)?([^/?]*?)(:\d+)?(?=[/?]|$))?([^?]*)\??(.*)", re.DOTALL)
+_ADDRESS = re.compile(r"[\d.]+|\[.*\]")
+_BY_CHANCE = 8  # in binary data, a match of fewer characters is noise
 
 
-def scrubbed(interaction: Interaction, redactor: redact.Redactor) -> Interaction:
-    def headers(given: dict[str, str]) -> dict[str, str]:
-        kept = [*_HEADERS, *(name for p in dialects.PROVIDERS for name in p.kept_headers)]
-        return {name: redactor.text(given[name]) for name in kept if name in given}
-
-    url = urlsplit(interaction.uri)
-    query = [(k, v) for k, v in parse_qsl(url.query, True) if not redact.is_credential(k)]
-    url = url._replace(
-        netloc=url.netloc.rpartition("@")[2],
-        query=urlencode([(key, redactor.text(value)) for key, value in query]),
-    )
+def scrubbed(interaction: Interaction, redactor: Redactor) -> Interaction:
+    editor, envelope = _Hider(redactor), Envelope(interaction)
+    request, response = interaction.request, interaction.response
+    if editor.may_change(request):
+        request = bodies.edited(request, editor, envelope.in_request)
+    if editor.may_change(response):
+        response = bodies.edited(response, editor, envelope.in_reply, envelope.kind_of_reply)
     return replace(
         interaction,
-        uri=redactor.text(url.geturl()),
-        request=_body(interaction.request, redactor),
-        response=_body(interaction.response, redactor),
-        request_headers=headers(interaction.request_headers),
-        headers=headers(interaction.headers),
+        uri=scrubbed_url(interaction.uri, redactor),
+        asked=scrubbed_url(interaction.asked, redactor),
+        request=bodies.laid_out(request),
+        # Any other reply may be a file, which must come back byte for byte.
+        response=bodies.laid_out(response) if envelope.of_model else response,
+        request_headers=_headers(interaction.request_headers, redactor),
+        headers=_headers(interaction.headers, redactor),
     )
 
 
-def _body(body: bytes, redactor: redact.Redactor) -> bytes:
-    if sse.is_stream(body):
-        body = _stream(body, redactor)
-    elif data := values.loaded(body):
-        (cleaned,) = _cleaned([data], redactor, changed=False)
-        return values.encode(json.dumps(cleaned, ensure_ascii=False, indent=2) + "\n")
-    return redactor.text(body.decode("utf-8", "surrogateescape")).encode("utf-8", "surrogateescape")
+def scrubbed_url(url: str, redactor: Redactor, *, marking: bool = False) -> str:
+    """With `marking`, a credential leaves a mark, so that a person can put it back."""
+    found = _URL.fullmatch(url)
+    assert found is not None
+    scheme, user, host, port, path, query = (part or "" for part in found.groups())
+    host = host if _ADDRESS.fullmatch(host) else redactor.text(host)
+    fields = []
+    for name, value in parse_qsl(query, keep_blank_values=True):
+        shown = redactor.text(value)
+        if not secrets.is_credential(name, value):
+            fields.append((name, shown))
+        elif marking:
+            fields.append((name, MARK))
+    user = f"{MARK}@" if user and marking else ""
+    head, version, rest = [*re.split(r"(/v\d\w*)(?=/|$)", path, maxsplit=1), "", ""][:3]
+    path = redactor.text(head) + version + redactor.text(rest)
+    query = f"?{urlencode(fields, safe='[]')}" if fields else ""
+    return f"{scheme}{user}{host}{port}{path}{query}"
 
 
-def _cleaned(events: list[Any], redactor: redact.Redactor, *, changed: bool) -> list[Any]:
-    def walk(value: Any, spelt_out: bool) -> Any:
+def _headers(given: dict[str, str], redactor: Redactor) -> dict[str, str]:
+    kept = [*_HEADERS, *(name for p in dialects.PROVIDERS for name in p.kept_headers)]
+    strict = redactor.without_patterns()  # these hold nothing of the app's, and steer its client
+    return {name: strict.text(given[name]) for name in kept if name in given}
+
+
+class _Hider:
+    hides = True
+
+    def __init__(self, redactor: Redactor) -> None:
+        self._redactor, self._strict = redactor, redactor.without_patterns()
+
+    def may_change(self, body: bytes) -> bool:
+        """Most documents hold no secret, and one search of the whole is far quicker than a walk."""
+        if not isinstance(document := bodies.parsed(body), dict):
+            return True
+        texts = list(map(str, bodies.leaves(document)))
+        if self._strict.finds_any("\n".join(texts)):
+            return True
+        patterns = self._redactor.patterns
+        escaped = (text for text in texts if "\\" in text) if patterns else ()
+        return any(any(map(p.search, texts)) for p in patterns) or any(map(self.edits, escaped))
+
+    def edits(self, text: str) -> list[Edit]:
+        return self._redactor.edits(text)
+
+    def scalar(self, key: str, value: Any, *, fixed: bool) -> Any:
         if isinstance(value, str):
-            return redactor.text(value)
-        if isinstance(value, list):
-            return [walk(item, spelt_out) for item in value]
-        if not isinstance(value, dict):
-            return value
-        return {
-            redactor.text(key): type(item)()
-            if spelt_out and key == "logprobs" and isinstance(item, dict | list)
-            else walk(item, spelt_out)
-            for key, item in value.items()
-        }
+            return (self._strict if fixed else self._redactor).text(value)
+        return MARK if not fixed and self._redactor.hides_number(value) else value
 
-    cleaned: list[Any] = walk(events, False)
-    # Log probabilities spell a text out token by token, so they go when it had a secret.
-    return walk(cleaned, True) if changed or cleaned != events else cleaned
-
-
-def _slots(value: Any, path: tuple[str, ...], inside: bool) -> Iterator[_Slot]:
-    """The fragments in an event: the strings at or below a `delta`."""
-    if isinstance(value, list):
-        for item in value:
-            yield from _slots(item, (*path, str(values.as_dict(item).get("index"))), inside)
-    elif isinstance(value, dict):
-        for key, item in value.items():
-            if not isinstance(item, str):
-                yield from _slots(item, (*path, key), inside or key == "delta")
-            elif inside or key == "delta" or (key == "text" and "choices" in path):
-                yield (*path, key), value, key
-
-
-def _stream(body: bytes, redactor: redact.Redactor) -> bytes:
-    lines = _DATA.findall(body)
-    events = list(map(values.loaded, lines))
-    texts: dict[Hashable, list[tuple[dict[str, Any], str]]] = defaultdict(list)
-    for event in events:
-        owner = str(event.get("type")), str(event.get("output_index"))
-        for text, holder, key in _slots(event, owner, False):
-            texts[text].append((holder, key))
-    changed = False
-    for slots in texts.values():
-        pieces = redactor.pieces([holder[key] for holder, key in slots])
-        for (holder, key), piece in zip(slots, pieces, strict=True):
-            changed, holder[key] = changed or holder[key] != piece, piece
-    cleaned = iter(_cleaned(events, redactor, changed=changed))
-
-    def line(found: re.Match[bytes]) -> bytes:
-        event = next(cleaned)
-        same = event == values.loaded(found[1])
-        return found[0] if same else b"data: " + values.encode(values.dumps(event))
-
-    return _DATA.sub(line, body)
+    def binary(self, data: bytes) -> bytes:
+        text = bodies.as_text(data)
+        edits = self._redactor.edits(text, shortest=_BY_CHANCE)
+        return applied(text, edits).encode("utf-8", "surrogateescape")

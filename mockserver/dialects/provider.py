@@ -21,6 +21,7 @@ class Provider:
         str, tuple[str, str]
     ]  # by variable: its header, and what precedes it there
     kept_headers: tuple[str, ...] = ()  # those of its own that a cassette keeps
+    key_fields: tuple[str, ...] = ()  # of a URL's query, where its clients may put the key instead
     hosts: tuple[str, ...] = ()  # of the real API, beside that of `url`. They may be globs
     unset: tuple[str, ...] = ()  # variables that would send its clients past us
 

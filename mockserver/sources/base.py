@@ -14,6 +14,7 @@ from tooldrill.mockserver.facts import Fact
 from tooldrill.mockserver.faults.fault import Fault
 from tooldrill.mockserver.model import ApiError, Incoming, Reply, Request, Wire
 from tooldrill.mockserver.scenario.script import Place
+from tooldrill.mockserver.support.redact import Redactor
 from tooldrill.mockserver.transcript import UNLINKED, Conversation, Link
 
 
@@ -59,6 +60,7 @@ class Source(ABC):
     relays = False
     expects_react = False  # every request with no tools is a ReAct agent's
     generated = False  # we wrote the script, not knowing the app's habits
+    redactor: Redactor | None = None  # where it writes or compares, and so brings the run's own
     allow: Sequence[str] = ()  # the checks that its files allow
 
     @abstractmethod

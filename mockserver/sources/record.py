@@ -3,187 +3,235 @@
 from __future__ import annotations
 
 import asyncio
-import re
-from collections.abc import AsyncIterator, Callable, Iterable, Mapping
+import ssl
+from collections.abc import AsyncIterator
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
 from pathlib import Path
 from urllib.parse import quote
 
-import httpx2
+import httpx
 
 from tooldrill.mockserver import dialects, facts
+from tooldrill.mockserver.cassette import bodies, matching, wholeness
 from tooldrill.mockserver.cassette.interactions import Interaction
-from tooldrill.mockserver.cassette.journal import Journal
-from tooldrill.mockserver.cassette.scrub import scrubbed
+from tooldrill.mockserver.cassette.journal import Fate, Journal
+from tooldrill.mockserver.cassette.scrub import scrubbed, scrubbed_url
 from tooldrill.mockserver.dialects.base import Dialect
-from tooldrill.mockserver.dialects.provider import Provider
 from tooldrill.mockserver.facts import Fact
 from tooldrill.mockserver.model import Wire
 from tooldrill.mockserver.support import redact, sse, values
-from tooldrill.mockserver.support.errors import UsageError
 
 from .base import Answer, Ask, Source
+from .upstreams import HOP_BY_HOP, NoUpstream, Route, Upstreams
 
-_NOT_PASSED = {
-    *("host", "connection", "keep-alive", "te", "upgrade", "proxy-authorization", "expect"),
-    *("content-length", "transfer-encoding", "accept-encoding", "content-encoding", "date"),
-}
-_FRAMES = re.compile(rb".*(\n\n|\r\n\r\n)", re.DOTALL)
+_FRAME_ENDS = (b"\n\n", b"\r\n\r\n")
+
+
+@dataclass(eq=False)
+class _Relay:
+    """One request on its way."""
+
+    ask: Ask
+    route: Route
+    shown: str  # its upstream, as a message names it
+    measured: bool = False  # HTTP itself will show where its reply ends
+
+    @property
+    def dialect(self) -> Dialect:
+        return self.ask.dialect or dialects.DEFAULT
+
+    @property
+    def request(self) -> tuple[str, bytes]:
+        """What its retry has too."""
+        return self.ask.incoming.path, self.ask.incoming.body
 
 
 class Recorder(Source):
     kind, relays = "record", True
+    redactor: redact.Redactor
 
     def __init__(
         self,
         path: Path,
-        upstream_for: Callable[[Provider, str], str],
+        upstreams: Upstreams,
+        redactor: redact.Redactor,
         *,
-        keys: Mapping[str, str] | None = None,
-        patterns: Iterable[str] = (),
         timeout: float = 600,
         prompt: str | None = None,
+        run: str | None = None,
     ) -> None:
-        """`upstream_for` gives the base URL for a provider and a path.
-
-        `keys` are the real credentials, by header, to send in place of our dummy ones.
-        """
-        self.path, self._upstream_for = path, upstream_for
-        self._upstream = _checked(upstream_for(dialects.DEFAULT.provider, "/"))
-        self._keys, self._timeout = keys or {}, timeout
-        secrets = [*self._keys.values(), self._upstream.password]
-        self.redactor = redact.Redactor([s.removeprefix("Bearer ") for s in secrets], patterns)
-        self._shown = self.redactor.text(str(self._upstream.copy_with(userinfo=b"", query=None)))
-        prompt = prompt and self.redactor.text(prompt)
-        self._journal = Journal(path, upstream=self._shown, prompt=prompt)
-        self._client: tuple[httpx2.AsyncClient, asyncio.AbstractEventLoop] | None = None
+        """Nothing is written before `journal.open()`."""
+        self._upstreams, self.redactor, self._timeout = upstreams, redactor, timeout
+        redactor.learn(upstreams.secrets())
+        self.removed: dict[str, str] = {}  # the kind of each value that was kept out of the file
+        self._counting = redactor.counting(self.removed)
+        shown = {name: self._shown(url) for name, url in upstreams.urls().items()}
+        self.journal = Journal(
+            path,
+            run,
+            upstream=shown.pop(dialects.DEFAULT.provider.name, None),
+            upstreams=shown,
+            patterns=len(redactor.patterns),
+            prompt=prompt and self._counting.text(prompt),
+        )
+        # One thread keeps the entries in order, and the server answers others meanwhile.
+        self._writer = ThreadPoolExecutor(1, "tooldrill-journal")
+        self._client: tuple[httpx.AsyncClient, asyncio.AbstractEventLoop] | None = None
         self._troubles: dict[object, str] = {}  # by request, until a retry of it succeeds
-        self._waiting: set[Ask] = set()
+        self._waiting: set[_Relay] = set()
         self._closed = False
 
-    def _request(self, ask: Ask) -> httpx2.Request:
-        incoming = ask.incoming
-        base = _checked(self._upstream_for(_dialect(ask).provider, incoming.path))
-        path = f"{base.path.rstrip('/')}/{incoming.path.removeprefix('/v1/').lstrip('/')}"
-        query = "&".join(filter(None, [base.query.decode(), incoming.query]))
-        url = base.copy_with(path=quote(path, "/:@=,"), query=query.encode() or None)
-        headers = {k: v for k, v in incoming.headers.items() if k not in _NOT_PASSED}
-        headers.update((k, v) for k, v in self._keys.items() if redact.DUMMY in headers.get(k, ""))
-        raw = [(name.encode("latin-1"), value.encode("latin-1")) for name, value in headers.items()]
-        timeout = {"timeout": httpx2.Timeout(self._timeout).as_dict()}
-        return httpx2.Request(
-            incoming.method, url, headers=raw, content=incoming.body, extensions=timeout
-        )
+    def _shown(self, url: str) -> str:
+        return scrubbed_url(url, self.redactor, marking=True)
 
     async def answer(self, ask: Ask) -> Answer:
-        incoming = ask.incoming
-        self.redactor.learn(redact.credentials(incoming.headers, incoming.query))
-        if self._client is None:
-            self._client = httpx2.AsyncClient(follow_redirects=False), asyncio.get_running_loop()
-        request = self._request(ask)
-        self._waiting.add(ask)
         try:
-            response = await self._client[0].send(request, stream=True)
-            headers = {k: v for k, v in response.headers.items() if k not in _NOT_PASSED}
-            record = Interaction(
-                incoming.method,
-                str(request.url),
-                incoming.body,
-                response.status_code,
-                b"",
-                incoming.headers,
-                headers,
+            route = self._upstreams.route(ask.incoming)
+        except NoUpstream as error:
+            self._troubles[str(error)] = str(error)
+            return Answer(ask.error_wire(facts.Upstream(str(error)).as_error()))
+        relay = _Relay(ask, route, self._shown(route.base))
+        self._waiting.add(relay)
+        try:
+            response = await self._send(relay)
+            record = _record_of(relay, response)
+            relay.measured = any(
+                h in response.headers for h in ("content-length", "transfer-encoding")
             )
-            if response.is_success and "event-stream" in headers.get("content-type", ""):
-                return Answer(Wire(record.status, headers, self._passing(response, record, ask)))
+            if response.is_success and "event-stream" in record.headers.get("content-type", ""):
+                chunks = self._passing(response, record, relay)
+                return Answer(Wire(record.status, record.headers, chunks))
             record.response = await response.aread()
-        except httpx2.HTTPError as error:
-            return self._refuse(ask, self._failed(error))
+        except (httpx.HTTPError, httpx.InvalidURL) as error:
+            return self._refuse(relay, self._failed(error))
         if 300 <= record.status < 400:
-            moved = f"redirects to {headers.get('location')}, and that is never followed."
-            return self._refuse(ask, moved)
-        self._write(record, ask)
-        return Answer(Wire(record.status, headers, [record.response]))
+            moved = f"redirects to {record.headers.get('location')}, and that is never followed."
+            return self._refuse(relay, moved)
+        await self._keep(record, relay)
+        return Answer(Wire(record.status, record.headers, [record.response]))
+
+    async def _send(self, relay: _Relay) -> httpx.Response:
+        if self._client is None:
+            self._client = httpx.AsyncClient(verify=_roots()), asyncio.get_running_loop()
+        incoming, route = relay.ask.incoming, relay.route
+        request = httpx.Request(
+            incoming.method,
+            route.url,
+            headers=[(k.encode("latin-1"), v.encode("latin-1")) for k, v in route.headers.items()],
+            content=incoming.body,
+            extensions={"timeout": httpx.Timeout(self._timeout).as_dict()},
+        )
+        return await self._client[0].send(request, stream=True, follow_redirects=False)
 
     async def _passing(
-        self, response: httpx2.Response, record: Interaction, ask: Ask
+        self, response: httpx.Response, record: Interaction, relay: _Relay
     ) -> AsyncIterator[bytes]:
+        """With its last frames an app has all of a reply, so it is on disk before they go out."""
         body, sent, ending = bytearray(), 0, False
         try:
             async for chunk in response.aiter_bytes():
+                fresh = max(sent, len(body) - 3)
                 body += chunk
-                whole = None if ending else _FRAMES.match(bytes(body[sent:]))
-                if whole and not (ending := _ends_stream(whole[0])):
-                    sent += len(whole[0])
-                    yield whole[0]
+                ends = [at + len(end) for end in _FRAME_ENDS if (at := body.rfind(end, fresh)) >= 0]
+                if ends and not ending:
+                    frames = bytes(body[sent : max(ends)])
+                    if not (ending := relay.dialect.ends_stream(frames)):
+                        sent += len(frames)
+                        yield frames
                 if body.endswith(sse.DONE):
                     break
             record.response = bytes(body)
-            self._write(record, ask)
+            await self._keep(record, relay)
             yield record.response[sent:]
-        except httpx2.HTTPError as error:
-            message = self._trouble(ask, self._failed(error))
-            yield _dialect(ask).error_frame(facts.Upstream(message).as_error())
+        except httpx.HTTPError as error:
+            message = self._trouble(relay, self._failed(error))
+            yield relay.dialect.error_frame(facts.Upstream(message).as_error())
         finally:
             await response.aclose()
 
-    def _failed(self, error: httpx2.HTTPError) -> str:
-        if isinstance(error, httpx2.TimeoutException):
+    def _failed(self, error: Exception) -> str:
+        if isinstance(error, httpx.TimeoutException):
             return f"sent nothing for {self._timeout:g} s."
-        verb = "cannot be reached" if isinstance(error, httpx2.ConnectError) else "broke off"
+        unreached = isinstance(error, httpx.ConnectError | httpx.InvalidURL)
+        verb = "cannot be reached" if unreached else "broke off"
         return f"{verb}: {str(error) or type(error).__name__}"
 
-    def _trouble(self, ask: Ask, what: str) -> str:
-        self._waiting.discard(ask)
-        message = self.redactor.text(f"The upstream {self._shown} {what}")
-        self._troubles[ask.incoming.path, ask.incoming.body] = message
+    def _trouble(self, relay: _Relay, what: str) -> str:
+        self._waiting.discard(relay)
+        message = f"The upstream {relay.shown} {self.redactor.text(what)}"
+        self._troubles[relay.request] = message
         return message
 
-    def _refuse(self, ask: Ask, what: str) -> Answer:
-        error = facts.Upstream(self._trouble(ask, what)).as_error()
-        return Answer(ask.error_wire(error))
+    def _refuse(self, relay: _Relay, what: str) -> Answer:
+        return Answer(relay.ask.error_wire(facts.Upstream(self._trouble(relay, what)).as_error()))
 
-    def _write(self, record: Interaction, ask: Ask) -> None:
-        self._troubles.pop((ask.incoming.path, ask.incoming.body), None)
-        if record.status in (401, 403, 408, 429) or record.status >= 500:
-            said = _dialect(ask).read_error(record.status, record.response).message
-            variable = next(iter(_dialect(ask).provider.key_headers))
-            advice = f" Set {variable} to a key that it accepts." * (record.status == 401)
-            said = values.clip(self.redactor.text(said), 300)
-            self._trouble(ask, f"answered {record.status}: {said}{advice}")
-        try:
-            if not self._closed and record.status != 401:
-                self._journal.add(scrubbed(record, self.redactor))
-        except OSError as error:
-            self._troubles["disk"] = f"{self._journal.path} cannot be written: {error.strerror}"
-        self._waiting.discard(ask)
+    async def _keep(self, record: Interaction, relay: _Relay) -> None:
+        """A reply that is not whole, or that only refuses our key, is not worth replaying."""
+        self._troubles.pop(relay.request, None)
+        status, flaw = record.status, ""
+        if status < 300 and (
+            flaw := wholeness.flaw(record, relay.ask.request, measured=relay.measured)
+        ):
+            self._trouble(relay, flaw)
+        elif status in (401, 403, 408, 429) or status >= 500:
+            said = values.clip(relay.dialect.read_error(status, record.response).message, 300)
+            variable = next(iter(relay.route.provider.key_headers), "its variable")
+            advice = f" Set {variable} to a key that it accepts." * (status == 401)
+            self._trouble(relay, f"answered {status}: {said}{advice}")
+        if not flaw and status != 401:
+            await self.write(record)
+        self._waiting.discard(relay)
+
+    async def write(self, entry: Interaction | bytes) -> None:
+        """An exchange as it took place, or one's text in the cassette that is being replaced."""
+        if not self._closed:
+            await asyncio.wrap_future(self._writer.submit(self._write, entry))
+
+    def _write(self, entry: Interaction | bytes) -> None:
+        self.journal.add(entry if isinstance(entry, bytes) else scrubbed(entry, self._counting))
 
     def closing_facts(self) -> list[Fact]:
         """Why what has been recorded so far must not become the cassette."""
-        slow = [f"The upstream {self._shown} had not answered when the run ended."]
-        messages = dict.fromkeys([*self._troubles.values(), *(slow if self._waiting else [])])
-        return [facts.Upstream(message) for message in messages]
+        slow = [
+            f"The upstream {relay.shown} had not answered when the run ended."
+            for relay in list(self._waiting)
+        ]
+        return [facts.Upstream(text) for text in dict.fromkeys([*self._troubles.values(), *slow])]
 
-    def close(self, *, keep: bool) -> Path | None:
-        """Gives the journal's path, where one is left."""
+    def close(self, *, keep: bool) -> Fate:
+        """Raises FileError if something could not be written."""
         self._closed = True
         if self._client:
             asyncio.run_coroutine_threadsafe(self._client[0].aclose(), self._client[1])
-        return self._journal.close(keep=keep)
+        self._writer.shutdown()
+        return self.journal.close(keep=keep)
 
 
-def _dialect(ask: Ask) -> Dialect:
-    return ask.dialect or dialects.DEFAULT
+def _record_of(relay: _Relay, response: httpx.Response) -> Interaction:
+    incoming = relay.ask.incoming
+    encoding = incoming.headers.get("content-encoding")
+    dropped = {*HOP_BY_HOP, "content-encoding"}
+    record = Interaction(
+        incoming.method,
+        relay.route.url,
+        bodies.plain(incoming.body, encoding) if encoding else incoming.body,
+        response.status_code,
+        b"",
+        incoming.headers,
+        {name: value for name, value in response.headers.items() if name not in dropped},
+    )
+    upstream = record.incoming
+    if (matching.endpoint(upstream), upstream.query) != (
+        matching.endpoint(incoming),
+        incoming.query,
+    ):
+        record.asked = f"{quote(incoming.path, '/:@=,')}?{incoming.query}"
+    return record
 
 
-def _ends_stream(frames: bytes) -> bool:
-    """With one of these an app has all of a reply, so it must be on disk before they go out."""
-    return any(dialect.ends_stream(frames) for dialect in dialects.DIALECTS.values())
-
-
-def _checked(text: str) -> httpx2.URL:
-    try:
-        if (url := httpx2.URL(text)).scheme in ("http", "https") and url.host:
-            return url
-    except httpx2.InvalidURL:
-        pass
-    raise UsageError(f"the upstream must be a URL such as {dialects.DEFAULT.provider.url}")
+def _roots() -> ssl.SSLContext:
+    """httpx's own, and the system's, where a company keeps that of its gateway."""
+    context = httpx.create_ssl_context()
+    context.load_default_certs()
+    return context

@@ -2,168 +2,185 @@
 
 from __future__ import annotations
 
-import difflib
-import os
 import re
-from collections import defaultdict, deque
-from collections.abc import Hashable, Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
 
 from tooldrill.mockserver import dialects, facts
-from tooldrill.mockserver.cassette import matching
+from tooldrill.mockserver.cassette import bodies, carry, matching, misses
+from tooldrill.mockserver.cassette.comparing import Comparer
+from tooldrill.mockserver.cassette.index import Found, Index, Verbatim, is_same
 from tooldrill.mockserver.cassette.interactions import Cassette, Interaction
 from tooldrill.mockserver.dialects.rules import Memory
 from tooldrill.mockserver.facts import Fact
 from tooldrill.mockserver.model import Incoming, Reply, Request, Wire
-from tooldrill.mockserver.support import redact, sse
+from tooldrill.mockserver.support import sse, values
+from tooldrill.mockserver.support.redact import Redactor
 
 from .base import Answer, Ask, Source
 
-_Key = tuple[str, ...]
-_DIFF_LINES = 6
 _WIDTH = 160
+
+
+@dataclass(frozen=True)
+class Again:
+    """How the user records a cassette again."""
+
+    command: str = ""
+    only_changed: str = ""  # the flag that asks the upstream for the misses alone
+    caution: str = ""
+
+    def advice(self, *, missed: bool) -> list[str]:
+        cheaper = f"With {self.only_changed}, only the requests that changed are asked again."
+        lines = [f"To record it again: {self.command}", self.caution, cheaper * missed]
+        return list(filter(None, lines)) if self.command else []
 
 
 class Replayer(Source):
     kind, relays = "replay", True
+    redactor: Redactor
 
     def __init__(
         self,
         cassettes: Sequence[Cassette],
         *,
         ignore: Iterable[str] = (),
-        patterns: Iterable[str] = (),
-        rerecord: str = "",
+        loose: Sequence[str] = (),
+        redactor: Redactor | None = None,
+        again: Again | None = None,
     ) -> None:
-        self._ignore = list(map(re.compile, ignore))
-        self._redactor = redact.Redactor(patterns=patterns)
-        self._rerecord = rerecord and f"\nTo record it again: {rerecord}"
+        self.redactor, self._again = redactor or Redactor(), again or Again()
+        if self._again.command:
+            self.redactor.spare(self._again.command)
+        self._cassettes, self._loose = cassettes, tuple(dict.fromkeys(loose))
         self._all = [each for cassette in cassettes for each in cassette.interactions]
-        self._keys = {each: self._key(each.incoming) for each in self._all}
-        self._redacted = [
-            key for key in dict.fromkeys(self._keys.values()) if redact.MARK in "".join(key)
-        ]
+        self._numbers = {each: number for number, each in enumerate(self._all, 1)}
         self._played: set[Interaction] = set()
         self._asked = self._missed = False
-        # Requests that mean the same are served in their recorded order, but one that is the very
-        # same has first claim on its own reply.
-        self._queues: dict[Hashable, deque[Interaction]] = defaultdict(deque)
-        for each, key in self._keys.items():
-            self._queues[key].append(each)
-            self._queues[key, _exactly(each.request)].append(each)
+        self._loosely: dict[str, None] = {}  # the parts that did differ
+        self._carried: carry.Swaps = {}
+        self._comparer = Comparer(self.redactor, ignore)
+        self._built = [Index(self._all, self._comparer, self._played)]
+        self._verbatim = Verbatim(self._all, self._played)
 
-    def _key(self, incoming: Incoming, request: Request | None = None) -> _Key:
-        try:
-            lines = matching.lines(incoming, request)
-        except RecursionError:
-            return ("(nested too deeply to compare)",)
-        for pattern in self._ignore:
-            lines = [pattern.sub("[IGNORED]", line) for line in lines]
-        return tuple(self._redactor.text("\n".join(lines)).split("\n"))
+    def _indexes(self) -> Iterator[Index]:
+        """From the strictest to the widest. Each is built when the one before first fails."""
+        wider = [()] * bool(self._comparer.ignore) + [self._loose] * bool(self._loose)
+        yield from self._built
+        for loose in wider[len(self._built) - 1 :]:
+            self._built.append(Index(self._all, self._comparer.wider(loose), self._played))
+            yield self._built[-1]
 
     async def answer(self, ask: Ask) -> Answer:
-        incoming, self._asked = ask.incoming, True
-        self._redactor.learn(redact.credentials(incoming.headers, incoming.query))
-        key = self._key(incoming, ask.request)
-        if key not in self._queues:
-            key = next((known for known in self._redacted if _fits(known, key)), key)
-        if key not in self._queues:
-            if wire := dialects.unscripted(incoming):
-                return Answer(wire)
-            self._missed = True
-            return ask.refuse(facts.Miss(self._miss(key)))
-        queues = self._queues.get((key, _exactly(incoming.body))), self._queues[key]
-        heads = [self._head(queue) for queue in queues if queue]
-        found = next((each for each in heads if each not in self._played), heads[0])
-        self._played.add(found)
-        return Answer(_wire(found, ask.request))
+        if played := self.play(ask):
+            return Answer(played[1])
+        if wire := dialects.unscripted(ask.incoming):
+            return Answer(wire)
+        self._missed = True
+        return ask.refuse(facts.Miss(self._miss(ask)))
+
+    def play(self, ask: Ask) -> tuple[Interaction, Wire] | None:
+        """The recorded exchange for a request, and its reply as the app must get it."""
+        incoming, self._asked = decoded(ask.incoming), True
+        for index in self._indexes():
+            if found := index.find(incoming, ask.request):
+                if index.comparer.loose:
+                    self._note_looseness(found.interaction, incoming, ask.request)
+                recorded, body = found.interaction, self._reply(found, ask)
+                break
+        else:
+            if not (same := self._verbatim.find(incoming)):
+                return None
+            recorded, body = same, same.response
+        self._played.add(recorded)
+        return recorded, _wire(recorded, body, ask)
+
+    def _reply(self, found: Found, ask: Ask) -> bytes:
+        if not self._comparer.ignore:
+            return found.interaction.response
+        swaps = carry.swaps(found, self._comparer.ignore)
+        self._carried.update(swaps)
+        # A history that is stored on the server is not in the request, and nor are its values.
+        sent = ask.request and dialects.of(ask.request).as_sent(ask.incoming, ask.request)
+        return carry.carried(found, swaps if sent and sent.history_known else self._carried)
+
+    def _note_looseness(
+        self, recorded: Interaction, incoming: Incoming, request: Request | None
+    ) -> None:
+        for part in self._loose:
+            if part not in self._loosely:
+                others = self._comparer.wider([each for each in self._loose if each != part])
+                if not is_same(
+                    others.meaning(recorded.incoming), others.meaning(incoming, request)
+                ):
+                    self._loosely[part] = None
 
     def request_limit(self, limit: int) -> int:
         return limit + len(self._all)
 
-    def _head(self, queue: deque[Interaction]) -> Interaction:
-        """The first that is not played. The last answers all further repeats."""
-        while len(queue) > 1 and queue[0] in self._played:
-            queue.popleft()
-        return queue[0]
+    @cached_property
+    def _nearest(self) -> misses.Nearest:
+        return misses.Nearest({each: m.key for each, m in self._built[-1].meanings.items()})
 
-    def _miss(self, key: _Key) -> str:
+    def _miss(self, ask: Ask) -> str:
         if not self._all:
-            return f"The cassette is empty.{self._rerecord}"
-        lines = set(key)
-        nearest = min(
-            self._all, key=lambda each: (len(lines ^ set(self._keys[each])), each in self._played)
-        )
-        number = self._all.index(nearest) + 1
-        message = f"No recorded request matches this one. Against the nearest, number {number}:"
-        return "\n".join([message, *_diff(self._keys[nearest], key)]) + self._rerecord
+            return "\n".join(["The cassette is empty.", *self._again.advice(missed=False)])
+        widest, incoming = self._built[-1], decoded(ask.incoming)
+        nearest = self._nearest.to(widest.comparer.meaning(incoming, ask.request).key, self._played)
+        number = self._numbers[nearest]
+        lines = [f"No recorded request matches this one. Against the nearest, number {number}:"]
+        lines += misses.explain(widest, nearest, incoming, ask.request)
+        return "\n".join([*lines, *self._again.advice(missed=True)])
 
     def closing_facts(self) -> list[Fact]:
-        """Other recorders also catch traffic to other services, which never comes to us."""
-        hosts = {each.host for each in self._all if each.asks_model}
-        ours = [each for each in self._all if each.host in hosts or not hosts]
+        return [*self.looseness(), *self._unplayed()]
+
+    def looseness(self) -> list[Fact]:
+        if not self._loosely:
+            return []
+        parts = ", ".join(part for part in matching.LOOSE_PARTS if part in self._loosely)
+        return [facts.Loose(f"Requests matched only because these may differ: {parts}.")]
+
+    def _unplayed(self) -> list[Fact]:
+        ours = [each for cassette in self._cassettes for each in cassette.own_interactions()]
         left = [each for each in ours if each not in self._played]
         if not left or self._missed or not self._asked:
             return []
-        ending = self._keys[left[0]][-1][:_WIDTH]
+        ending = values.clip("".join(self._built[0].meanings[left[0]].key[-1:]), _WIDTH)
         message = (
             f"{len(left)} of the {len(ours)} recorded requests never came. The first is number "
-            f"{self._all.index(left[0]) + 1}, which ends with:\n- {ending}{self._rerecord}"
+            f"{self._numbers[left[0]]}, which ends with:"
         )
-        return [facts.Unplayed(message)]
+        lines = [message, *misses.rows_of((ending, None)), *self._again.advice(missed=False)]
+        return [facts.Unplayed("\n".join(lines))]
 
 
-def _exactly(body: bytes) -> int:
-    return hash(b"".join(body.split()))
+def decoded(incoming: Incoming) -> Incoming:
+    """A cassette holds a request's body without its Content-Encoding."""
+    encoding = incoming.headers.get("content-encoding")
+    return replace(incoming, body=bodies.plain(incoming.body, encoding)) if encoding else incoming
 
 
-def _fits(recorded: _Key, key: _Key) -> bool:
-    """Whether a request is the recorded one, with anything in place of its secrets."""
-    if len(recorded) != len(key):
-        return False
-    for known, line in zip(recorded, key, strict=True):
-        if known == line:
-            continue
-        first, *rest = known.split(redact.MARK)
-        if not rest or not line.startswith(first) or not line.endswith(rest[-1]):
-            return False
-        at = len(first)
-        for part in rest:
-            if (at := line.find(part, at)) < 0:
-                return False
-            at += len(part)
-    return True
-
-
-def _diff(old: _Key, new: _Key) -> list[str]:
-    rows = []
-    for tag, i, j, k, m in difflib.SequenceMatcher(None, old, new, autojunk=False).get_opcodes():
-        if tag != "equal":
-            same = len(os.path.commonprefix([old[i], new[k]])) if tag == "replace" else 0
-            rows += [f"- {_around(line, same if n == 0 else 0)}" for n, line in enumerate(old[i:j])]
-            rows += [f"+ {_around(line, same if n == 0 else 0)}" for n, line in enumerate(new[k:m])]
-    more = [f"  and {len(rows) - _DIFF_LINES} more lines"] if len(rows) > _DIFF_LINES else []
-    return rows[:_DIFF_LINES] + more
-
-
-def _around(line: str, at: int) -> str:
-    """A long line's label, and the place where it differs."""
-    if at > _WIDTH - 40:
-        line = f"{line[:24]}…{line[at - 40 :]}"
-    return line if len(line) <= _WIDTH else f"{line[: _WIDTH - 1]}…"
-
-
-def _wire(found: Interaction, request: Request | None) -> Wire:
-    streamed = sse.is_stream(found.response)
+def _wire(found: Interaction, body: bytes, ask: Ask) -> Wire:
+    streamed, request = sse.is_stream(body), ask.request
     if request and found.status == 200 and request.stream != streamed:
         dialect = dialects.of(request)
-        reply = dialect.restreams and dialect.read(request, found.response, Memory())
+        reply = dialect.restreams and dialect.read(request, body, Memory())
         if isinstance(reply, Reply):
             return dialect.render(request, reply, Memory())
-    if streamed or found.response.lstrip().startswith(b"{"):
-        kind = "text/event-stream; charset=utf-8" if streamed else "application/json"
-    else:
-        kind = found.headers.get("content-type", "application/octet-stream")
-    headers = {"content-type": kind, "x-request-id": found.headers.get("x-request-id", "")}
+    kind = found.headers.get("content-type", "")
+    if ask.dialect or not kind:  # other recorders often have a model's reply under the wrong type
+        if streamed:
+            kind = "text/event-stream; charset=utf-8"
+        elif body.lstrip().startswith(b"{") and "ndjson" not in kind:
+            kind = "application/json"
+    headers = {
+        "content-type": kind or "application/octet-stream",
+        "x-request-id": found.headers.get("x-request-id", ""),
+    }
+    for name in ask.dialect.provider.kept_headers if ask.dialect else ():
+        headers[name] = found.headers.get(name, "")
     headers = {name: value for name, value in headers.items() if re.fullmatch("[ -~]+", value)}
     status = found.status if 200 <= found.status < 600 else 502  # HAR has 0 for "no answer"
-    return Wire(status, {**headers, "retry-after-ms": "1"}, [found.response])
+    return Wire(status, {**headers, "retry-after-ms": "1"}, [body])

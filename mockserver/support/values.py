@@ -10,8 +10,11 @@ from typing import Any
 
 import jiter
 
+from . import redact
+
 # Python's parser is slow and deep on large input, and no repr of a result needs more.
 _LITERAL_CHARS = 1_000_000
+_SECRET_CHARS = 8192  # no secret is longer
 SCALAR = str | int | float | None
 _ENCODER = json.JSONEncoder(ensure_ascii=False, separators=(",", ":"), check_circular=False)
 
@@ -101,7 +104,9 @@ def folded(text: str) -> str:
 
 
 def clip(text: str, width: int = 80) -> str:
-    """One line of at most `width` characters, for a message."""
+    """One line of at most `width` characters, for a message. It cuts no secret in two."""
+    if len(text) > width and (redactor := redact.IN_USE.get()):
+        text = redactor.text(text[: width * 4 + _SECRET_CHARS])
     line = " ".join(text[: width * 4].split())
     return line if len(line) <= width and len(text) <= width * 4 else line[: width - 1] + "…"
 

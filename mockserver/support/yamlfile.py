@@ -17,6 +17,8 @@ from .errors import FileError
 
 Where = Sequence[str | int]  # keys and indexes, from the top of a file
 
+LFS_POINTER = b"version https://git-lfs.github.com/spec/"
+_CONFLICT = re.compile(rb"^(?:<{7}|>{7})(?: |\r?$)", re.MULTILINE)
 _NUMBER = re.compile(r"-?(0|[1-9][0-9]*+)(\.[0-9]+)?([eE][-+]?[0-9]{1,3})?$")
 _WORDS: dict[str, Any] = {"": None, "~": None}
 for _word, _value in (("null", None), ("true", True), ("false", False)):
@@ -76,10 +78,22 @@ class Document:
         self._budget = limits.ALIAS_NODES + len(self._content)
         self._root: yaml.Node | None = None
         self.doubt: FileError | None = None  # valid YAML, but hardly what a person meant
+        self._refuse_leftovers_of_git()
         try:
             self.data = self._json() if path.lower().endswith((".json", ".har")) else self._yaml()
         except RecursionError:
             raise FileError(path, f"nests deeper than {limits.DEPTH} levels") from None
+
+    def _refuse_leftovers_of_git(self) -> None:
+        content = self._content
+        if content.startswith(LFS_POINTER):
+            cause = "is a Git LFS pointer, not the file itself. Fetch it with `git lfs pull`"
+            raise FileError(self.path, cause)
+        if (b"<<<<<<<" in content or b">>>>>>>" in content) and (
+            found := _CONFLICT.search(content)
+        ):
+            cause = "has the marker of a merge conflict. Resolve it, or keep one side with git"
+            raise FileError(self.path, cause, content.count(b"\n", 0, found.start()) + 1)
 
     def _json(self) -> Any:
         try:

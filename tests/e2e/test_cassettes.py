@@ -134,11 +134,11 @@ def test_a_miss_shows_a_diff_and_an_unplayed_exchange_is_found(record, replay, s
     with pytest.raises(tooldrill.DrillFailed) as caught:
         replay(lambda: Changed().ask())
     (finding,) = caught.value.findings
-    assert (finding.check, finding.message.splitlines()[1:]) == (
+    assert (finding.check, finding.message.splitlines()[1:3]) == (
         "replay.miss",
         [
-            '- result 1: {"city": "東京", "days": 1, "unit": "c"}',
-            '+ result 1: {"city": "東京", "days": 1, "unit": "f"}',
+            '- result 1: {"city": "東京", "days": 1, "unit": "[-c-]"}',
+            '+ result 1: {"city": "東京", "days": 1, "unit": "{+f+}"}',
         ],
     )
     with pytest.raises(tooldrill.DrillFailed, match="replay.unplayed"):

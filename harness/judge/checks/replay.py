@@ -21,10 +21,16 @@ UNPLAYED = Check(
     "The app ended without sending a request that the cassette has.",
     "If the app is meant to ask less than it did, record again.",
 )
+LOOSE = Check(
+    "replay.loose",
+    "warning",
+    "A request differs from the recorded one, in a part that `loose` lets differ.",
+    "The replies are to the old wording. Record again to see what the model makes of the new.",
+)
 UPSTREAM = Check(
     "replay.upstream_failed",
     "error",
-    "The server that was being recorded was down, slow or unwilling.",
+    "The server that was being recorded was down, slow or unwilling, or broke off.",
     "Check the upstream's URL and the key, and record again. Any earlier cassette is untouched.",
     "setup",
 )
@@ -32,5 +38,5 @@ UPSTREAM = Check(
 
 def judge(evidence: Evidence) -> Iterator[Finding]:
     return evidence.findings_for(
-        {facts.Miss: MISS, facts.Unplayed: UNPLAYED, facts.Upstream: UPSTREAM}
+        {facts.Miss: MISS, facts.Unplayed: UNPLAYED, facts.Loose: LOOSE, facts.Upstream: UPSTREAM}
     )
