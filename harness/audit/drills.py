@@ -198,9 +198,7 @@ def select(names: Iterable[str], *, everything: bool, spy: bool) -> list[AuditDr
     for name in names:
         if name not in usable and name not in {each.family for each in usable.values()}:
             advice = nearest(name, usable, "`tooldrill drills` lists them.")
-            advice = (
-                "It needs @tooldrill.audit, which can stub a tool." if name in known else advice
-            )
+            advice = "It needs the spy: pytest, or a Python command." if name in known else advice
             raise UsageError(f"there is no drill {name!r} here. {advice}")
     return [
         each

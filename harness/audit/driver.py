@@ -117,7 +117,9 @@ class Audit:
         if drill.stub:
             name = next(call.name for step in scripts[0] for call in step.calls)
             if name not in profile.watched:
-                raise CannotApply(f"{name} is not watched: give the audit the function itself")
+                raise CannotApply(
+                    f"{name} is not watched. In pytest, give the audit the function itself"
+                )
             stubs[name] = replace(drill.stub)
         turns = turns_of(drill.users[: len(scripts)], self.prompt, first_may_fail=drill.spoils_turn)
         return Plan(

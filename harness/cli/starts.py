@@ -61,6 +61,7 @@ class Starts:
                     self._compare(run, cold, crowded=crowded)
                     run = cold
                 self._confirmed.update(sign for signs in _causes(run) for sign in signs)
+        run.unwatched = _unwatched(run) if self.has_spy else ()
         with self._telling:
             self._tell()
         return run
@@ -116,6 +117,13 @@ class _Turns:
             with self._changed:
                 self._changed.wait_for(lambda: not self._inside)
             yield
+
+
+def _unwatched(run: Run) -> list[str]:
+    asked = [(e.request.tools, e.calls) for e in run.exchanges if e.request]
+    return sorted(
+        {c.name for tools, calls in asked for c in calls if c.name in tools} - run.watched
+    )
 
 
 def _errors(run: Run) -> set[str]:

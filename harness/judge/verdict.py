@@ -47,6 +47,7 @@ class Run:
     watched: frozenset[str] = frozenset()  # these three are as the target saw them
     tool_runs: Sequence[ToolRun] = ()
     turns_taken: int = 0
+    unwatched: Sequence[str] = ()  # tools that were called, and that a command's spy did not find
     tools_offered: Sequence[str] = ()  # by any of the app's agents, as far as an audit knows
     tools_followed: Sequence[str] = ()  # those of them that it called to see where they lead
 

@@ -56,6 +56,7 @@ def to_data(run: Run, *, raw: bool = True) -> Data:
         "findings": [_finding(finding, clean) for finding in run.findings],
         "allowed": [_finding(finding, clean) for finding in run.allowed],
         "outcome": outcome,
+        "unwatched_tools": [clean(name) for name in run.unwatched],
         "timeline": timeline,
     }
 

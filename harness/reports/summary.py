@@ -27,8 +27,13 @@ def document(runs: Sequence[Data]) -> Data:
         "counts": counts(runs),
         "families": families(runs),
         "causes": causes(runs),
+        "unwatched_tools": unwatched(runs),
         "runs": list(runs),
     }
+
+
+def unwatched(runs: Sequence[Data]) -> list[str]:
+    return sorted({name for run in runs for name in run["unwatched_tools"]})
 
 
 def counts(runs: Sequence[Data]) -> dict[str, int]:

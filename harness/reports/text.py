@@ -103,6 +103,10 @@ def scorecard(runs: Sequence[Data], *, full: bool = True) -> Iterator[Line]:
             yield line(brief(reason, 300), indent=2)
             yield line((_names(skipped, 12), "dim"), indent=4)
         yield _BLANK
+    if names := summary.unwatched(runs):
+        yield line(("Not watched, since the spy found no function", "bold cyan"))
+        yield line(brief(", ".join(names), 600), indent=2)
+        yield _BLANK
     yield totals(runs)
 
 

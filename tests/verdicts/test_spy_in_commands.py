@@ -74,6 +74,7 @@ def test_a_tool_is_found_and_its_runs_are_counted(form, tmp_path):
 )
 def test_a_tool_with_no_function_is_just_unwatched(code, tmp_path):
     assert found(tmp_path, code, CALL) == []
+    assert json.loads((tmp_path / "r.json").read_bytes())["unwatched_tools"] == ["lookup"]
 
 
 @pytest.mark.slow
