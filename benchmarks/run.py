@@ -1,6 +1,6 @@
 """Measure tooldrill and its rivals, and print the table of docs/speed.md.
 
-python dev.py bench [suites] [servers] [growth] [cassettes]
+python dev.py bench [suites] [audits] [servers] [growth] [cassettes]
 """
 
 import importlib
@@ -10,5 +10,5 @@ from pathlib import Path
 
 print("| measure | tooldrill | against | ratio | target |\n|---|--:|---|--:|---|", flush=True)
 with tempfile.TemporaryDirectory() as folder:
-    for name in sys.argv[1:] or ["suites", "servers", "growth", "cassettes"]:
+    for name in sys.argv[1:] or ["suites", "audits", "servers", "growth", "cassettes"]:
         importlib.import_module(name).measure(Path(folder))

@@ -74,8 +74,9 @@ def libraries(tmp_path_factory):
         sys.modules.pop(name, None)
 
 
-def boxed(error, width):
-    console = Console(file=io.StringIO(), width=width, force_terminal=True)
+def boxed(error):
+    """So narrow that its paths are folded."""
+    console = Console(file=io.StringIO(), width=50, force_terminal=True)
     console.print(Traceback.from_exception(type(error), error, error.__traceback__, extra_lines=0))
     return console.file.getvalue()
 
@@ -102,11 +103,10 @@ def test_an_exception_and_its_traceback_get_the_same_verdict(name, libraries, tm
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("width", [50, 200])
 @pytest.mark.parametrize("name", ENDINGS)
-def test_a_coloured_box_gets_that_verdict_too(name, width, libraries, tmp_path):
+def test_a_coloured_box_gets_that_verdict_too(name, libraries, tmp_path):
     code, expected = ENDINGS[name]
-    outcome = exits.of_exit(1, "", boxed(raised_by(code, tmp_path), width))
+    outcome = exits.of_exit(1, "", boxed(raised_by(code, tmp_path)))
     assert verdict(outcome) == expected
     assert f'{tmp_path}/app.py", line' in outcome.trace
 

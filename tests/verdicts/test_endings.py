@@ -204,6 +204,8 @@ def test_a_cancelled_stream():
 
     both = {"say": "Let me look.", "calls": [CALL]}
     assert findings_of(app, both, SAY) == ["dispatch.stopped_at_text?"]
+    assert findings_of(app, {**both, "pace": 30}, SAY) == []
+    assert findings_of(app, {**CALL, "pace": 30}, SAY) == []
     assert findings_of(lambda: tiny.post(ASK), both, SAY) == ["dispatch.stopped_at_text"]
 
 
