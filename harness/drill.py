@@ -16,6 +16,7 @@ from tooldrill.mockserver.conversations import pairing
 from tooldrill.mockserver.scenario import Scenario
 from tooldrill.mockserver.sources.base import Source
 from tooldrill.mockserver.sources.script.player import Player
+from tooldrill.mockserver.sources.script.silence import Silence
 from tooldrill.mockserver.support import values
 from tooldrill.mockserver.support.errors import UsageError
 from tooldrill.mockserver.transcript import Exchange
@@ -36,6 +37,7 @@ from .targets.in_process.watchdog import Stopped
 _PathLike = str | os.PathLike[str]
 _Ending = type[BaseException] | str | int  # an exception class, its name, or an exit code
 Endings = _Ending | Iterable[_Ending]
+_Step = Mapping[str, Any] | Callable[[dict[str, Any]], Mapping[str, Any]]
 _active: list[Drill] = []
 
 
@@ -83,6 +85,10 @@ def locate(path: _PathLike, folder: Path | None) -> Path:
     """From the current folder, else from the test's."""
     beside = folder and folder / path
     return beside if beside and beside.exists() and not Path(path).exists() else Path(path)
+
+
+def _is_step(part: object) -> bool:
+    return callable(part) or (isinstance(part, Mapping) and "steps" not in part)
 
 
 @lru_cache(maxsize=8)
@@ -140,22 +146,28 @@ class Drill:
 
     def play(
         self,
-        *script: _PathLike | Scenario | Mapping[str, Any] | Sequence[Mapping[str, Any]],
+        *script: _PathLike | Scenario | _Step | Sequence[_Step],
         gives_up_with: Endings = (),
         **keys: Any,
     ) -> None:
         """Play a scenario: a file, a list of steps, the steps one by one, or a whole mapping.
 
         Keywords are a scenario's own keys, such as `otherwise`, `context_limit` and `rules_off`.
+        `vars` fills `${name}`. A step may be a function from the request's body to a step.
         With several files, each conversation gets the one whose `prompt` it carries.
         `gives_up_with` names the exception classes and exit codes that are on purpose.
         """
         __tracebackhide__ = True
         self._declare(gives_up_with)
-        if script and all(isinstance(part, Mapping) and "steps" not in part for part in script):
-            script = ([dict(step) for step in script],)  # type: ignore[arg-type]
+        if script and all(map(_is_step, script)):
+            script = (script,)  # type: ignore[assignment]
         found = [self._scenario(part, keys) for part in script or [{}]]
         self._play(Player(found), self.name, turns=turns_in(found[0]))
+
+    def expect_no_requests(self) -> None:
+        """From here on the model must not be asked, as when a cache has the answer."""
+        __tracebackhide__ = True
+        self._play(Silence(), self.name)
 
     def cassette(
         self,
@@ -282,10 +294,14 @@ class Drill:
 
     def _scenario(self, given: Any, keys: dict[str, Any]) -> Scenario:
         if isinstance(given, str | os.PathLike):
-            given = scenario.load(self._locate(given))
+            return scenario.load(self._locate(given), **keys)
+        if isinstance(given, Mapping):
+            return scenario.build(dict(given), "drill.play()", None, keys)
         if not isinstance(given, Scenario):
-            whole = dict(given) if isinstance(given, Mapping) else {"steps": list(given)}
-            return scenario.build({**whole, **keys}, "drill.play()")
+            steps = [dict(step) if isinstance(step, Mapping) else step for step in given]
+            return scenario.build({"steps": steps}, "drill.play()", None, keys)
+        if "vars" in keys:
+            raise UsageError("`vars` fills a file or steps, not a scenario that is already built")
         if not keys:
             return given
         other = scenario.build({"steps": [{"say": ""}], **keys}, "drill.play()")

@@ -74,7 +74,9 @@ class LiveRun:
         session, source = self.session, self.source
         redact.IN_USE.set(session.redactor)  # until `run_of`, for the judge
         session.settle()
-        closing = [] if self._shared else [(fact, None) for fact in source.closing_facts()]
+        # A server that stands alone does not ask for each recorded request.
+        complete = not self._shared or source.kind == "script"
+        closing = [(fact, None) for fact in source.closing_facts()] if complete else []
         declared = self.settings.gives_up_with
         earlier = [(n, intent.weighed(o, session.exchanges[:n], declared)) for n, o in seen.earlier]
         return Evidence(

@@ -24,7 +24,9 @@ class Turn:
 
 
 def turns_in(scenario: Scenario) -> list[Turn]:
-    texts = [step.user for step in scenario.steps if step.user is not None]
+    # What another script hears first comes from the app, not from its user.
+    steps = [*scenario.steps, *(step for other in scenario.others for step in other.steps[1:])]
+    texts = [step.user for step in steps if step.user is not None]
     texts = [text if references.names(text) else fill(text, {}) for text in texts]
     if scenario.prompt is not None and scenario.steps[0].user != scenario.prompt:
         texts.insert(0, scenario.prompt)

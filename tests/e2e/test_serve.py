@@ -74,6 +74,7 @@ def test_serve_picks_by_prompt_and_keeps_its_verdict_until_reset():
         for _ in range(1600):  # enough for the first request to leave the transcript
             assert "Ask me" in ask("Good morning!").text
         assert ask("Something else").json()["error"]["type"] == "tooldrill_error"
-        assert checks() == [("protocol.empty_tools", 1), ("chain.no_scenario", 1)]
+        unplayed = [("chain.scenario_not_played", 1)] * 2
+        assert checks() == [("protocol.empty_tools", 1), ("chain.no_scenario", 1), *unplayed]
         http.post("/tooldrill/reset")
         assert checks() == []
