@@ -10,6 +10,7 @@ from zlib import crc32
 
 from tooldrill.mockserver.model import Incoming, Request
 from tooldrill.mockserver.support import diffs
+from tooldrill.mockserver.support.redact import MARK
 
 from . import matching
 from .comparing import IGNORED, Comparer, Key, fits
@@ -93,7 +94,11 @@ def _labels(lines: Sequence[str]) -> list[str]:
 
 
 def rows_of(pair: Pair) -> list[str]:
-    return diffs.rows(*(line and _printable(line) for line in pair))
+    old, new = (line and _printable(line) for line in pair)
+    if old and new and MARK in old:  # what stands there now is no change, and may be a secret
+        masked = diffs.with_wildcards(old, new, MARK)
+        new = masked if masked != old else new
+    return diffs.rows(old, new)
 
 
 def _printable(line: str) -> str:

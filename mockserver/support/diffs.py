@@ -104,6 +104,25 @@ def _stretches(old: str, new: str) -> list[tuple[str, str, str]]:
     return [*found, ("".join(before[at:]), "", "")]
 
 
+def with_wildcards(old: str, new: str, wildcard: str) -> str:
+    """The new text, with the old one's wildcards in place of what they stand for."""
+    kept = []
+    for same, gone, came in _stretches(old, new):
+        if wildcard in gone and came:
+            # Where words beside it changed too, as many are shown as the old text has there.
+            before, after = (
+                len(side.split()) for side in gone.split(wildcard)[:: gone.count(wildcard)]
+            )
+            parts = came.split()
+            tail = parts[max(before + 1, len(parts) - after) :]
+            came = (
+                " ".join([*parts[: min(before, len(parts) - 1)], wildcard, *tail])
+                + came[len(came.rstrip()) :]
+            )
+        kept.append(same + came)
+    return "".join(kept)
+
+
 def rows(old: str | None, new: str | None) -> list[str]:
     """A line that went, came or changed. Changes that lie far apart get a pair of rows each."""
     if old is None or new is None:

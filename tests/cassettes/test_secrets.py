@@ -124,6 +124,15 @@ def test_a_redacted_number_in_a_result_replays(tape, write, again):
     assert "41112222" not in tape.text and tape.replay(app, redact=again) == "Paid"
 
 
+@pytest.mark.parametrize("between", ["", "and so on, for the "])
+def test_a_miss_does_not_show_what_the_cassette_hides(tape, between):
+    tape.record(lambda _: "Yes", lambda: say(f"Pay ACME-123 {between}first"), redact=[r"ACME-\d+"])
+    assert tape.miss(lambda: say(f"Pay ACME-123 {between}second"))[:2] == [
+        f"- user: Pay {MARK} {between}[-first-]",
+        f"+ user: Pay {MARK} {between}{{+second+}}",
+    ]
+
+
 def test_a_signed_image_url_replays_and_can_be_ignored(tape):
     def app(signature="abc"):
         url = f"https://bucket.test/cat.png?Credential=AKIA{'MADEUP12' * 2}%2F1&Sig={signature}"
