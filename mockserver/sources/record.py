@@ -3,10 +3,12 @@
 from __future__ import annotations
 
 import asyncio
+import os
 import ssl
 from collections.abc import AsyncIterator
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
+from functools import lru_cache
 from pathlib import Path
 from urllib.parse import quote
 
@@ -113,7 +115,8 @@ class Recorder(Source):
 
     async def _send(self, relay: _Relay) -> httpx.Response:
         if self._client is None:
-            self._client = httpx.AsyncClient(verify=_roots()), asyncio.get_running_loop()
+            roots = _roots(os.environ.get("SSL_CERT_FILE"), os.environ.get("SSL_CERT_DIR"))
+            self._client = httpx.AsyncClient(verify=roots), asyncio.get_running_loop()
         incoming, route = relay.ask.incoming, relay.route
         request = httpx.Request(
             incoming.method,
@@ -230,8 +233,12 @@ def _record_of(relay: _Relay, response: httpx.Response) -> Interaction:
     return record
 
 
-def _roots() -> ssl.SSLContext:
-    """httpx's own, and the system's, where a company keeps that of its gateway."""
+@lru_cache(maxsize=1)
+def _roots(*variables: str | None) -> ssl.SSLContext:
+    """httpx's own, and the system's, where a company keeps that of its gateway.
+
+    Loading them takes longer than most recordings, so it is done anew only when `variables` change.
+    """
     context = httpx.create_ssl_context()
     context.load_default_certs()
     return context

@@ -133,6 +133,7 @@ def test_loose_excuses_no_lost_tool_and_no_other_schema(tape, tools):
     assert tape.miss(lambda: notes(tools=tools), loose=list(CHANGES))[0].startswith("- tool read:")
 
 
+@pytest.mark.slow
 def test_loose_as_a_flag_and_as_a_setting(tape, tmp_path):
     with answering(lambda _: "Hello") as (url, _):
         cli("record", tape.path, "--upstream", url, "--prompt=Hi", "--", *tiny_app())
@@ -222,6 +223,7 @@ def test_an_update_keeps_another_recorders_other_traffic(tape):
     assert other in tape.text and tape.replay(lambda: [say("a"), say("b")]) == ["Yes", "No"]
 
 
+@pytest.mark.slow
 def test_changed_on_the_command_line_and_in_pytest(tape, tmp_path):
     test = (
         "from support.tapes import say\ndef test_it(drill):\n drill.cassette(); say('a'); say(%r)"

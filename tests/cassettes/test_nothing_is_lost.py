@@ -52,6 +52,7 @@ def test_a_retry_that_gets_the_whole_reply_is_kept_alone(tape):
     assert [each.response for each in cassette.load(str(tape.path)).interactions] == [WHOLE]
 
 
+@pytest.mark.slow
 def test_of_two_recorders_at_once_the_later_keeps_its_journal(tape):
     def rival(_):
         tape.path.write_text("interactions: []  # the other recorder's")
@@ -142,6 +143,7 @@ class Tests(unittest.TestCase):
 """
 
 
+@pytest.mark.slow
 def test_only_a_unittest_that_passes_replaces_its_cassette(tmp_path):
     names = ["passes", "fails", "skips", "subtest", "expected", "cleanup"]
     for name in names:
@@ -175,6 +177,7 @@ def test_a_full_disk_gives_one_line_and_exit_2(tape):
 
 @pytest.mark.parametrize("mode", [[], ["--changed"]])
 @pytest.mark.parametrize("step", ["open", "replace"])
+@pytest.mark.slow
 def test_so_does_a_folder_that_is_read_only(tape, monkeypatch, step, mode):
     real = getattr(Path, step)
 

@@ -131,7 +131,7 @@ class Case:
         return MARK if str(value) in self.secrets else value
 
 
-@pytest.mark.parametrize("seed", [*range(8), *map(slow, range(8, 48))])
+@pytest.mark.parametrize("seed", [*range(4), *map(slow, range(4, 48))])
 def test_the_same_app_never_misses_and_gets_what_it_got(tape, seed):
     def app():
         return [step() for step in case.steps]
@@ -150,6 +150,7 @@ TEXTS = st.text(" \t\r\n\\\"':#-|é🌧\x00\x85\u2028\ufeffnr", max_size=12) | s
 
 @settings(max_examples=150, derandomize=True, deadline=None, database=None)
 @given(TEXTS.map(str.encode) | st.binary(max_size=70))
+@pytest.mark.slow
 def test_any_body_is_written_as_it_is(tmp_path_factory, body):
     each = Interaction("POST", "https://files.test/a", body, 200, body)
     path = tmp_path_factory.getbasetemp() / "any.yaml"

@@ -152,6 +152,7 @@ def written_in(folder, done):
 @pytest.mark.parametrize(
     "place", ["//HOST/v1?api-key=SECRET", "//me:SECRET@HOST/v1", "//HOST/SECRET/v1"]
 )
+@pytest.mark.slow
 def test_the_upstreams_own_secret_is_shown_nowhere(tmp_path, place):
     secret = "Zq81MadeUp0123456789"
 
@@ -169,6 +170,7 @@ def test_the_upstreams_own_secret_is_shown_nowhere(tmp_path, place):
 
 
 @pytest.mark.parametrize("padding", [162, 172, 240])
+@pytest.mark.slow
 def test_no_message_is_clipped_inside_a_secret(tmp_path, padding):
     (tmp_path / "s.yaml").write_text("[{call: lookup, args: {city: a}, returns: 1}, {say: Done}]")
     app = tiny_app(
@@ -200,6 +202,7 @@ def test_it_says_what_it_removed(tape, capsys):
 
 
 @pytest.mark.parametrize("pattern", [r"ACME-\d+", r"ACME-.+", r"\d{5}"])
+@pytest.mark.slow
 def test_the_printed_command_records_as_before(tape, pattern):
     def app(word):
         return ["--", *tiny_app(f"Tiny().ask('{word} ACME' + '-12' + '345'); sys.exit()")]
