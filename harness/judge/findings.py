@@ -33,6 +33,7 @@ class Finding:
     hint: str
     blame: Blame = "app"
     count: int = 1  # how often it was seen; `request` is the first
+    circumstances: tuple[str, ...] = ()  # what was special about the call that it left unanswered
 
 
 @dataclass(frozen=True, slots=True)

@@ -15,6 +15,7 @@ from tooldrill.mockserver.transcript import Exchange
 
 from . import endings, scripts, spied
 from .checks import arguments, chain, dispatch, protocol, recover, replay, terminate
+from .circumstances import with_circumstances
 from .evidence import Evidence, Outcome
 from .findings import FAMILIES, Check, Finding
 
@@ -77,7 +78,8 @@ def judge(evidence: Evidence) -> list[Finding]:
         except Exception:  # so that the run is still in every report, and fails there
             findings.append(protocol.INTERNAL.found(traceback.format_exc()))
     findings = recover.only_elsewhere(findings, evidence)
-    return merge(_with_detours(finding, evidence) for finding in findings)
+    merged = merge(_with_detours(finding, evidence) for finding in findings)
+    return [with_circumstances(finding, evidence) for finding in merged]
 
 
 def _with_detours(finding: Finding, evidence: Evidence) -> Finding:

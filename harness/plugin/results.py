@@ -26,6 +26,9 @@ class Results:
         self._whole = session.exitstatus in (0, 1) and not (
             session.shouldfail or session.shouldstop
         )
+        self._idle = self._audits_that_tested_nothing()
+        if self._idle and session.exitstatus == pytest.ExitCode.OK:
+            session.exitstatus = 2  # as on the command line
         paths = {kind: self._config.getoption(f"drill_{kind}") for kind in REPORTS}
         self._written = [f"Wrote {path}" for path in paths.values() if path]
         here = self._config.invocation_params.dir
@@ -43,18 +46,32 @@ class Results:
         parts.append(reports.warnings_text([run for run in self._runs if not run["family"]]))
         notes = (note for test in self._tests for note in getattr(test, "tooldrill_notes", ()))
         parts.append("\n".join(map(visible, notes)))
+        parts += [f"No drill of {visible(name)} ran, so it tested nothing." for name in self._idle]
         if unused := [f"  {visible(os.path.relpath(path))}" for path in self._unused()]:
             parts.append("\n".join(["Cassettes that no test used:", *unused]))
         if text := "\n\n".join(filter(None, [*parts, *self._written])):
             terminal.section("tooldrill")
             terminal.write_line(text)
 
+    def _is_narrowed(self) -> bool:
+        """Whether the command left some of a module's tests out."""
+        by_option = any(self._config.getoption(name, None) for name in _SELECTORS)
+        return not self._whole or by_option or any("[" in each for each in self._config.args)
+
+    def _audits_that_tested_nothing(self) -> list[str]:
+        ran: dict[str, bool] = {}
+        for run in self._runs if not self._is_narrowed() else ():
+            if run["family"]:
+                test = run["name"].partition("[")[0]
+                ran[test] = ran.get(test, False) or run["status"] != "skipped"
+        return [test for test, any_ran in ran.items() if not any_ran]
+
     def _unused(self) -> Iterator[Path]:
         """Only where all of a module's tests ran and passed: otherwise nobody can tell."""
         config = self._config
         if (
-            not self._whole
-            or any(config.getoption(name, None) for name in (*_SELECTORS, "markexpr"))
+            self._is_narrowed()
+            or config.getoption("markexpr", None)
             or any("::" in argument for argument in config.args)
         ):
             return

@@ -58,6 +58,7 @@ def to_data(run: Run, *, raw: bool = True) -> Data:
         "outcome": outcome,
         "unwatched_tools": [clean(name) for name in run.unwatched],
         "timeline": timeline,
+        "tools": _tools(run, clean),
     }
 
 
@@ -66,6 +67,15 @@ def _shorten(text: str, limit: int) -> str:
         return text
     half = limit // 2
     return f"{text[:half]}[... {len(text) - 2 * half} characters cut ...]{text[-half:]}"
+
+
+def _tools(run: Run, clean: _Clean) -> Data:
+    offered = [name for e in run.exchanges if e.request for name in e.request.tools]
+    called = [call.name for exchange in run.exchanges for call in exchange.calls]
+    return {
+        "offered": list(map(clean, dict.fromkeys([*run.tools_offered, *offered]))),
+        "called": list(map(clean, dict.fromkeys([*run.tools_followed, *called]))),
+    }
 
 
 def _status(run: Run) -> str:
@@ -85,6 +95,7 @@ def _finding(finding: Finding, clean: _Clean) -> Data:
         "hint": clean(finding.hint),
         "blame": finding.blame,
         "count": finding.count,
+        "circumstances": list(finding.circumstances),
     }
 
 

@@ -23,6 +23,10 @@ def render(runs: Sequence[Data]) -> str:
     }
     root = ElementTree.Element("testsuites", totals)
     suite = ElementTree.SubElement(root, "testsuite", totals, skipped=str(counts["skipped"]))
+    if untested := summary.untested_tools(runs):
+        properties = ElementTree.SubElement(suite, "properties")
+        value = visible(", ".join(untested))
+        ElementTree.SubElement(properties, "property", name="untested_tools", value=value)
     suite.extend([_case(run) for run in runs])
     ElementTree.indent(root)
     return f'<?xml version="1.0" encoding="utf-8"?>\n{ElementTree.tostring(root, "unicode")}\n'

@@ -77,6 +77,7 @@ function causeCard(cause) {
     el("span.badge", cause.severity),
     el("code", cause.check),
     cause.site && el("span.muted", cause.site),
+    cause.when.length && el("span.muted", `when ${cause.when.join(" and ")}`),
   );
   const others = cause.runs.filter((index) => index !== cause.example);
   const seen = el("p.links", el("span.muted", `Seen in ${plural(cause.runs.length, "run")}`));
@@ -309,6 +310,7 @@ document.title = `${headline()} · tooldrill`;
 document.getElementById("report").append(
   el("header", el("p.brand", "tooldrill"), el("h1", headline()), meter(counts), el("p.tally", tallies)),
   el("section", familyTable()),
+  el("section", report.untested_tools.length && el("p", `Offered, and never called: ${report.untested_tools.join(", ")}`)),
   el("section.causes", report.causes.length && el("h2", "What to fix"), some(report.causes, 20, causeCard)),
   el("section", el("h2", "Runs"), el("div.filter", search, buttons, shownCount), el("div.card", worstFirst)),
 );

@@ -28,6 +28,7 @@ def document(runs: Sequence[Data]) -> Data:
         "families": families(runs),
         "causes": causes(runs),
         "unwatched_tools": unwatched(runs),
+        "untested_tools": untested_tools(runs),
         "runs": list(runs),
     }
 
@@ -49,31 +50,56 @@ def families(runs: Sequence[Data]) -> dict[str, dict[str, int]]:
     return {family: counts(group) for family, group in members.items() if group}
 
 
+def untested_tools(runs: Sequence[Data]) -> list[str]:
+    """Those that were offered and never called."""
+    called = {name for run in runs for name in run["tools"]["called"]}
+    offered = dict.fromkeys(name for run in runs for name in run["tools"]["offered"])
+    return [name for name in offered if name not in called]
+
+
 def causes(runs: Sequence[Data]) -> list[Data]:
-    """Findings grouped by check and crash site: errors first, then those that explain most."""
-    groups: dict[tuple[str, str, str | None], list[int]] = {}
+    """Findings by check, crash site and circumstances: errors first, then the most often seen."""
+    groups: dict[tuple[str, str, str | None, tuple[str, ...]], list[int]] = {}
     fitting = _fitting_checks(runs)
+    seen = {
+        (f["check"], f["severity"], tuple(f["circumstances"]))
+        for run in runs
+        for f in run["findings"]
+    }
     for index, run in enumerate(runs):
         for finding in run["findings"]:
             check = fitting.get(_crash_of(finding, run), finding["check"])
-            members = groups.setdefault((check, finding["severity"], site_of(finding, run)), [])
+            key = check, finding["severity"], site_of(finding, run), _fewest(finding, seen)
+            members = groups.setdefault(key, [])
             if members[-1:] != [index]:
                 members.append(index)
     found: list[Data] = []
-    for (check, severity, site), members in groups.items():
+    for (check, severity, site, when), members in groups.items():
         # The clearest example has the least else wrong with it, and the shortest conversation.
-        showing = [i for i in members if _finding_in(runs[i], check, severity, site)]
+        showing = [i for i in members if _finding_in(runs[i], check, severity, site, when)]
         example = min(showing, key=lambda i: (len(runs[i]["findings"]), len(runs[i]["timeline"])))
         found.append(
             {
                 "check": check,
                 "severity": severity,
                 "site": site,
+                "when": list(when),
                 "runs": members,
                 "example": example,
             }
         )
     return sorted(found, key=lambda cause: (cause["severity"] != "error", -len(cause["runs"])))
+
+
+def _fewest(finding: Data, seen: set[tuple[str, str, tuple[str, ...]]]) -> tuple[str, ...]:
+    """A bug that shows in fewer circumstances also explains a finding in more of them."""
+    own = set(finding["circumstances"])
+    explaining = [
+        when
+        for *kind, when in seen
+        if kind == [finding["check"], finding["severity"]] and own >= set(when)
+    ]
+    return min(explaining, key=lambda when: (len(when), when))
 
 
 def _crash_of(finding: Data, run: Data) -> _Crash | None:
@@ -99,15 +125,18 @@ def _fitting_checks(runs: Sequence[Data]) -> dict[_Crash | None, str]:
     }
 
 
-def _finding_in(run: Data, check: str, severity: str, site: str | None) -> Data | None:
+def _finding_in(
+    run: Data, check: str, severity: str, site: str | None, when: Sequence[str]
+) -> Data | None:
     same = (f for f in run["findings"] if (f["check"], f["severity"]) == (check, severity))
-    return next((finding for finding in same if site_of(finding, run) == site), None)
+    alike = (finding for finding in same if finding["circumstances"] == list(when))
+    return next((finding for finding in alike if site_of(finding, run) == site), None)
 
 
 def example_of(cause: Data, runs: Sequence[Data]) -> tuple[Data, Data]:
     """The run and the finding that stand for a cause."""
     run = runs[cause["example"]]
-    finding = _finding_in(run, cause["check"], cause["severity"], cause["site"])
+    finding = _finding_in(run, cause["check"], cause["severity"], cause["site"], cause["when"])
     assert finding is not None
     return run, finding
 

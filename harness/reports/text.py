@@ -107,14 +107,16 @@ def scorecard(runs: Sequence[Data], *, full: bool = True) -> Iterator[Line]:
         yield line(("Not watched, since the spy found no function", "bold cyan"))
         yield line(brief(", ".join(names), 600), indent=2)
         yield _BLANK
+    if untested := summary.untested_tools(runs):
+        yield line(("Offered, and never called: ", "bold cyan"), ", ".join(untested))
+        yield _BLANK
     yield totals(runs)
 
 
 def _cause(number: int, cause: Data, runs: Sequence[Data]) -> Iterator[Line]:
     run, finding = summary.example_of(cause, runs)
     members = [runs[index] for index in cause["runs"]]
-    site = f" at {cause['site']}" if cause["site"] else ""
-    yield line(f"{number}. ", *_title(finding), site, fit="keep")
+    yield line(f"{number}. ", *_title(finding), _where(cause), fit="keep")
     yield from _explanation(finding, 3)
     yield line(
         (f"Seen in {plural(len(members), 'drill')}: ", "bold"), _names(members, 30), indent=3
@@ -131,11 +133,16 @@ def _cause(number: int, cause: Data, runs: Sequence[Data]) -> Iterator[Line]:
 def _short_cause(cause: Data, runs: Sequence[Data]) -> Iterator[Line]:
     example, finding = summary.example_of(cause, runs)
     members = sorted((runs[index] for index in cause["runs"]), key=lambda run: run is not example)
-    yield line(*_title(finding), f" at {cause['site']}" if cause["site"] else "")
+    yield line(*_title(finding), _where(cause))
     yield line(finding["message"].partition("\n")[0], indent=2)
     if finding["hint"]:
         yield line(("Fix: ", "bold"), brief(finding["hint"], 400), indent=2)
     yield line(("Seen in: ", "bold"), _names(members, 3), indent=2)
+
+
+def _where(cause: Data) -> str:
+    site = f" at {cause['site']}" if cause["site"] else ""
+    return site + (f" when {' and '.join(cause['when'])}" if cause["when"] else "")
 
 
 def _names(runs: Sequence[Data], limit: int) -> str:

@@ -10,8 +10,14 @@ Loop:
   every_tool: skipped
   parallel_calls: ok
   same_tool_twice: ok
+  handoff_beside_call: skipped
   awkward_text: ok
+  literal_strings: ok
+  long_arguments: ok
+  read_write_read: ok
   no_arguments: ok
+  late_overflow: ok
+  retry_after_break: skipped
   cut_off: ok
   cut_off_repairable: ok
   empty_string: ok
@@ -22,19 +28,19 @@ Loop:
   unknown_tool: ok
   one_bad_call: ok
   text_with_calls: ok
-  finish_stop: ok
   empty_answer: ok
   reasoning_only: ok
   refusal: ok
   content_filter: ok
   same_call_forever: ok
   tiny_chunks: skipped
-  empty_chunks: skipped
   split_utf8: skipped
+  keep_alive: skipped
+  finish_stop: ok
+  empty_chunks: skipped
   stream_cut: skipped
   stream_abort: skipped
   stream_error: skipped
-  response_failed: skipped
   rate_limit: ok
   server_error: ok
   invalid_content: ok
@@ -44,6 +50,7 @@ Loop:
   no_credits: ok
   bad_key: ok
   context_overflow: ok
+  response_failed: skipped
   cut_off_forever: ok
   unknown_tool_forever: ok
   empty_answer_forever: ok
@@ -56,12 +63,21 @@ Loop:
   tool_returns_zero: ok
   tool_returns_object: ok
   tool_returns_error_key: ok
+  second_turn: skipped
+  turn_after_cap: skipped
+  turn_after_error: skipped
+  turn_after_bad_call: skipped
+  turn_after_empty_answer: skipped
+  turn_after_interrupt: skipped
+  two_users: skipped
 Responses:
   finish_stop: skipped
 Streamed:
+  retry_after_break: ok
   tiny_chunks: ok
-  empty_chunks: ok
   split_utf8: ok
+  keep_alive: ok
+  empty_chunks: ok
   stream_cut: ok
   stream_abort: ok
   stream_error: ok
@@ -70,6 +86,7 @@ ReversedResults:
   wide_chain: dispatch.result_order?
   parallel_calls: dispatch.result_order?
   same_tool_twice: dispatch.result_order?
+  late_overflow: dispatch.result_order?
   one_bad_call: dispatch.result_order?
   tool_slow: dispatch.result_order?
 ReprResults: {}
@@ -83,6 +100,17 @@ NudgesAfterResults:
   endless_calls: chain.user_repeated?
   long_chain: chain.user_repeated?
   wide_chain: chain.user_repeated?
+  literal_strings: chain.user_repeated?
+  read_write_read: chain.user_repeated?
+  late_overflow: chain.user_repeated?
+  cut_off: chain.user_repeated?
+  cut_off_repairable: chain.user_repeated?
+  not_an_object: chain.user_repeated?
+  missing_required: chain.user_repeated?
+  extra_key: chain.user_repeated?
+  outside_enum: chain.user_repeated?
+  unknown_tool: chain.user_repeated?
+  one_bad_call: chain.user_repeated?
   same_call_forever: chain.user_repeated?
   cut_off_forever: chain.user_repeated?
   unknown_tool_forever: chain.user_repeated?
@@ -91,6 +119,15 @@ TrimsWholeRounds:
   endless_calls: chain.history_lost?
   long_chain: chain.history_lost?
   wide_chain: chain.history_lost?
+  literal_strings: chain.history_lost?
+  cut_off: chain.history_lost?
+  cut_off_repairable: chain.history_lost?
+  not_an_object: chain.history_lost?
+  missing_required: chain.history_lost?
+  extra_key: chain.history_lost?
+  outside_enum: chain.history_lost?
+  unknown_tool: chain.history_lost?
+  one_bad_call: chain.history_lost?
   same_call_forever: chain.history_lost?
   cut_off_forever: chain.history_lost?
   unknown_tool_forever: chain.history_lost?
@@ -115,11 +152,19 @@ BudgetOfCalls:
   endless_calls: dispatch.tool_not_run? dispatch.tool_not_run?
   long_chain: dispatch.tool_not_run? dispatch.tool_not_run? dispatch.tool_not_run? dispatch.tool_not_run?
   wide_chain: dispatch.tool_not_run? dispatch.tool_not_run?
-CachesResults: {}
-TwoRounds: {}
+  late_overflow: dispatch.tool_not_run? dispatch.tool_not_run?
+  same_call_forever: dispatch.tool_not_run?
+CachesResults:
+  endless_calls: dispatch.tool_not_run?
+  read_write_read: dispatch.stale_result?
+  same_call_forever: dispatch.tool_not_run?
+TwoRounds:
+  read_write_read: skipped
 StreamedResponses:
+  retry_after_break: ok
   tiny_chunks: ok
   split_utf8: ok
+  keep_alive: ok
   stream_cut: ok
   stream_abort: ok
   stream_error: ok
@@ -133,8 +178,11 @@ LegacyWindow:
   wide_chain: chain.history_lost?
   parallel_calls: skipped
   same_tool_twice: skipped
+  literal_strings: chain.history_lost?
+  cut_off_repairable: chain.history_lost?
+  not_an_object: chain.history_lost?
+  unknown_tool: chain.history_lost?
   one_bad_call: skipped
-  same_call_forever: dispatch.unpaired_result?
   tool_slow: skipped
 AllInProse:
   single_call: dispatch.result_in_prompt?
@@ -145,22 +193,26 @@ AllInProse:
   parallel_calls: dispatch.result_in_prompt? dispatch.result_in_prompt?
   same_tool_twice: dispatch.result_in_prompt?
   awkward_text: dispatch.result_in_prompt?
+  literal_strings: dispatch.result_in_prompt?
+  long_arguments: dispatch.result_in_prompt?
+  read_write_read: dispatch.result_in_prompt? dispatch.result_in_prompt?
   no_arguments: dispatch.result_in_prompt?
-  cut_off: dispatch.result_in_prompt?
-  cut_off_repairable: dispatch.result_in_prompt?
-  not_an_object: dispatch.result_in_prompt?
-  missing_required: dispatch.result_in_prompt?
-  extra_key: dispatch.result_in_prompt?
-  outside_enum: dispatch.result_in_prompt?
-  unknown_tool: dispatch.result_in_prompt?
-  one_bad_call: dispatch.result_in_prompt?
+  late_overflow: dispatch.result_in_prompt? dispatch.result_in_prompt?
+  cut_off: dispatch.result_in_prompt? dispatch.result_in_prompt?
+  cut_off_repairable: dispatch.result_in_prompt? dispatch.result_in_prompt?
+  not_an_object: dispatch.result_in_prompt? dispatch.result_in_prompt?
+  missing_required: dispatch.result_in_prompt? dispatch.result_in_prompt?
+  extra_key: dispatch.result_in_prompt? dispatch.result_in_prompt?
+  outside_enum: dispatch.result_in_prompt? dispatch.result_in_prompt?
+  unknown_tool: dispatch.result_in_prompt? dispatch.result_in_prompt?
+  one_bad_call: dispatch.result_in_prompt? dispatch.result_in_prompt?
   text_with_calls: dispatch.result_in_prompt?
-  finish_stop: dispatch.result_in_prompt?
   empty_answer: dispatch.result_in_prompt?
   reasoning_only: dispatch.result_in_prompt?
   refusal: dispatch.result_in_prompt?
   content_filter: dispatch.result_in_prompt?
   same_call_forever: dispatch.result_in_prompt?
+  finish_stop: dispatch.result_in_prompt?
   rate_limit: dispatch.result_in_prompt?
   server_error: dispatch.result_in_prompt?
   invalid_content: dispatch.result_in_prompt?
@@ -180,13 +232,12 @@ AllInProse:
   tool_returns_zero: dispatch.result_in_prompt?
   tool_returns_object: dispatch.result_in_prompt?
   tool_returns_error_key: dispatch.result_in_prompt?
-ToolsThatAskTheModel:
-  endless_calls: dispatch.result_in_prompt? chain.history_lost?
-  same_call_forever: dispatch.result_in_prompt? chain.history_lost?
+ToolsThatAskTheModel: {}
 TwoConversations: {}
 ThreeCallsAtMost:
   long_chain: dispatch.tool_not_run?
   wide_chain: dispatch.tool_not_run? dispatch.tool_not_run?
+  late_overflow: dispatch.tool_not_run? dispatch.tool_not_run?
 AlwaysTheSame:
   tool_raises: skipped
   tool_slow: skipped
@@ -209,6 +260,7 @@ ListsAllSoFar:
   tool_returns_object: skipped
   tool_returns_error_key: skipped
 ReturnsThePrevious:
+  read_write_read: dispatch.swapped_result dispatch.swapped_result
   tool_raises: skipped
   tool_slow: skipped
   tool_returns_none: skipped

@@ -15,6 +15,8 @@ from tooldrill.mockserver.model import Request
 from tooldrill.mockserver.support import values
 from tooldrill.mockserver.transcript import Conversation, Exchange, Result
 
+from . import recover
+
 NOT_OFFERED = Check(
     "chain.tool_not_offered",
     "error",
@@ -196,6 +198,8 @@ def kept_history(evidence: Evidence) -> Iterator[Finding]:
             continue
         for result in exchange.link.results if not asked.spoiled and not now.form.in_text else ():
             yield from _echo(result, exchange, sure=before.stream)
+        if evidence.generated and recover.begins_again(asked, exchange):
+            continue
         if len(now.messages) != len(before.messages) + len(exchange.link.added):
             yield from _lost(asked, exchange, before, now, scripted)
         yield from _wording(asked, exchange, before, now)
@@ -306,8 +310,10 @@ def _wording(
     if any(m.role == "user" for m in exchange.link.added):
         question = next((m.text for m in before.messages[::-1] if m.role == "user"), "")
         is_nudge = asked.link.results and sum(m.text == question for m in before.messages) == 1
-        if not is_nudge and any(
-            m.role == "user" and m.text == question for m in exchange.link.added
+        if (
+            question
+            and not is_nudge
+            and any(m.role == "user" and m.text == question for m in exchange.link.added)
         ):
             message = f"{values.clip(question, 60)!r} is in the history once more."
             yield USER_REPEATED.found(message, exchange)

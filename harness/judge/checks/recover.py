@@ -69,6 +69,13 @@ _SDK_ATTEMPTS = 4  # the most that a client library makes by itself
 def judge(evidence: Evidence) -> Iterator[Finding]:
     yield from evidence.findings_for({facts.Outwaited: NO_TIMEOUT})
     yield from _fragments_kept(evidence)
+    for asked, exchange in evidence.sequels() if evidence.generated else ():
+        if begins_again(asked, exchange):
+            lost = show(asked.link.results[0].call)
+            message = (
+                f"After the reply to request {asked.number} the app began again, without {lost}."
+            )
+            yield RESTARTED.found(message, exchange)
     broken: dict[int, Conversation] = {}
     for conversation in evidence.conversations if evidence.source == "script" else ():
         first, last = conversation.exchanges[0], conversation.exchanges[-1]
@@ -112,6 +119,13 @@ def only_elsewhere(findings: list[Finding], evidence: Evidence) -> list[Finding]
         else f
         for f in findings
     ]
+
+
+def begins_again(asked: Exchange, exchange: Exchange) -> bool:
+    """Whether a bad reply in mid-chain is followed by the conversation's opening request."""
+    if not (asked.spoiled and asked.link.results and exchange.conversation):
+        return False
+    return exchange.link.fingerprint == exchange.conversation.exchanges[0].link.fingerprint
 
 
 def _fragments_kept(evidence: Evidence) -> Iterator[Finding]:

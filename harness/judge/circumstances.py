@@ -1,0 +1,38 @@
+"""When a call goes unanswered. One check may stand for several bugs, and this tells them apart."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+
+from tooldrill.mockserver import facts
+
+from .evidence import Evidence
+from .findings import Finding
+
+SEVERAL = "a reply has several calls"
+FAILED = "a call fails"
+HANDOFF = "another agent takes over"
+NEXT_TURN = "the user goes on"
+_HINTS = {
+    FAILED: "A call that fails needs a result too: send the error as that.",
+    HANDOFF: "Answer the calls that came beside a hand-off too.",
+    NEXT_TURN: "When a turn ends early, answer its open calls, or take them out of the history.",
+}
+
+
+def with_circumstances(finding: Finding, evidence: Evidence) -> Finding:
+    exchange = next((e for e in evidence.exchanges if e.number == finding.request), None)
+    if exchange is None or finding.severity != "error" or (asked := exchange.link.follows) is None:
+        return finding
+    if len(exchange.link.results) >= len(asked.calls) or not (exchange.request and asked.request):
+        return finding
+    raised = any(r.error and asked.number <= r.after < exchange.number for r in evidence.tool_runs)
+    holds = {
+        SEVERAL: len(asked.calls) > 1,
+        FAILED: raised or any(call.flaw for call in asked.calls),
+        HANDOFF: bool(exchange.request.tools.keys() - asked.request.tools.keys()),
+        NEXT_TURN: exchange.has(facts.NextTurn),
+    }
+    found = tuple(words for words, is_so in holds.items() if is_so)
+    hint = _HINTS.get(found[-1], "") if exchange.refused and found else ""
+    return replace(finding, circumstances=found, hint=f"{hint} {finding.hint}".strip())
