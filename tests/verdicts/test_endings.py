@@ -163,13 +163,13 @@ class Unguarded(tiny.Tiny):
 def test_declared():
     Unguarded().ask()
 
-@tooldrill.audit(tools=["lookup"], drills=["single_call"])
+@tooldrill.audit(tools=["lookup"], drills=["single_call", "two_rounds"])
 def test_paused(drill):
     tiny.post({"model": "m", "messages": [{"role": "user", "content": "Hi"}], "tools": tiny.TOOLS})
     drill.paused()
 """)
-    result.assert_outcomes(passed=1, skipped=1)
-    assert "paused for an approval" in result.runs[1]["skipped"]
+    result.assert_outcomes(passed=2, skipped=1)
+    assert [spelt(run["findings"]) for run in result.runs] == [["arguments.gave_up?"], [], []]
 
 
 def test_one_crash_is_one_cause_and_two_on_one_line_are_two(tmp_path):
