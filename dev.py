@@ -9,6 +9,7 @@ python dev.py wheel        build the wheel, and try it outside the checkout
 python dev.py clients      install the ten real clients into .envs, and test with them
 python dev.py scorecard    audit those clients
 python dev.py bench        install the rivals into .envs, and measure them and us
+python dev.py shapes FILE  write the table of request shapes, from OpenAI's openapi.yaml
 python dev.py docs         write the generated pages of the manual
 """
 
@@ -132,6 +133,8 @@ def main() -> None:
             run(set_up_clients(), "benchmarks/scorecard.py", *clients)
         case ["bench", *parts]:
             bench(parts)
+        case ["shapes", description]:
+            run(set_up(), "scripts/make_shapes.py", Path(description).resolve())
         case ["docs"]:
             run(set_up(), "docs/generate.py")
         case _:

@@ -97,6 +97,7 @@ class Request:
     stops: Sequence[str] = ()  # the words at which the model must stop
     output_schema: dict[str, Any] | None = None  # {} asks for any JSON object
     output_name: str = ""  # of that structured output, where the dialect names it
+    provider: str = ""  # the compatible server that the app is written for, if the user named one
     tools_known: bool = True  # false where a prompt or a stored object holds the list
     history_known: bool = True  # false where it leans on stored state that we never saw
 

@@ -24,12 +24,17 @@ def dumps(value: Any) -> str:
     return _ENCODER.encode(value)
 
 
+class Irregular(dict[str, Any]):
+    """A JSON object that only a forgiving parser takes. No other can hold a lone surrogate."""
+
+
 def loads(body: bytes) -> Any:
     """jiter takes half the time, but refuses the lone surrogates that real clients send."""
     try:
         return jiter.from_json(body)
     except ValueError:
-        return json.loads(body)
+        value = json.loads(body)
+        return Irregular(value) if isinstance(value, dict) else value
 
 
 def encode(text: str) -> bytes:

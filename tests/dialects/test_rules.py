@@ -8,6 +8,7 @@ import pytest
 import tooldrill
 from support import (
     TRAFFIC,
+    by_kind,
     findings_of,
     needs_traffic,
 )
@@ -379,7 +380,9 @@ def send(request, **keys):
 
 
 def test_every_rule_has_a_case():
-    assert {*CASES, *WARNINGS, "context_length", "reasoning_dropped"} == set(dialects.RULES)
+    elsewhere = {"context_length", "reasoning_dropped", *by_kind.RULES}
+    ours = {rule.name for api in ("chat", "responses") for rule in dialects.DIALECTS[api].rules}
+    assert {*CASES, *WARNINGS, *elsewhere} == ours
 
 
 @pytest.mark.parametrize("name", CASES)

@@ -24,6 +24,9 @@ def answer(ask: Ask, scenarios: Iterable[Scenario]) -> Answer:
     ):
         return Answer(wire)
     endpoint = f"{incoming.method} {incoming.path}"
+    if incoming.headers.get("upgrade", "").lower() == "websocket":
+        told = f"WebSocket mode is not served ({endpoint}). Have the app use HTTP in this test."
+        return ask.refuse(facts.Unserved(told))
     return ask.refuse(facts.Unserved(f"{endpoint} is not an endpoint that tooldrill answers."))
 
 

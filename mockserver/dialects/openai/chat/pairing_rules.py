@@ -18,10 +18,12 @@ _LOOP = (
 
 
 def _scan(view: View) -> Iterator[tuple[str, ApiError]]:
-    """Walk the history once. Like the real API, report the first break that is met."""
+    """Walk the history once. Gives each break, with its rule."""
     called: list[str] = []
     answered: dict[str, int] = {}
-    for i, message in enumerate(() if view.odd_roles else view.messages):
+    if view.odd_roles and "invalid_messages" not in view.context.off:
+        return
+    for i, message in enumerate(map(as_dict, view.messages) if view.odd_roles else view.messages):
         role = message.get("role")
         if role != "tool":
             if len(answered) < len(called) and (owed := _owed(called, answered)):
@@ -38,12 +40,14 @@ def _scan(view: View) -> Iterator[tuple[str, ApiError]]:
             answered[call_id] = i
         elif called.count(as_str(call_id)) < 2:  # other providers do issue one id twice
             yield _stray(i, call_id, called, answered)
+            if call_id is None:  # a server that takes such a result pairs it by its place
+                answered.update([(owing, i) for owing in called if owing not in answered][:1])
     if owed := _owed(called, answered):
         yield "unanswered_call", ApiError(owed, "messages")
 
 
 def _ids(calls: Any, view: View) -> list[str]:
-    if not view.odd_callers:
+    if not view.odd_callers and not view.odd_roles:
         return [calls[0]["id"]]
     return [as_str(call.get("id")) for call in as_list(calls) if isinstance(call, dict)]
 
@@ -98,7 +102,9 @@ def _stray(
 
 def _first(view: View, name: str) -> Errors:
     if "pairing" not in view.memo:
-        view.memo["pairing"] = next(_scan(view), ("", None))
+        # Like the real API, report only the first break, of those whose rule is on.
+        breaks = (found for found in _scan(view) if found[0] not in view.context.off)
+        view.memo["pairing"] = next(breaks, ("", None))
     broken, error = view.memo["pairing"]
     return [error] if broken == name else ()
 

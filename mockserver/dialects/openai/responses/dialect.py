@@ -14,7 +14,7 @@ from tooldrill.mockserver.dialects.rules import Memory
 from tooldrill.mockserver.model import ApiError, Incoming, Reply, Request, Wire
 from tooldrill.mockserver.support import sse, values
 
-from . import faults, item_rules, reading, stored, writing
+from . import faults, history_rules, item_rules, reading, stored, writing
 from .store import Store, input_of, is_reference
 
 _LAST_FRAME = re.compile(rb'response\.(completed|incomplete|failed)"')
@@ -23,7 +23,7 @@ _LAST_FRAME = re.compile(rb'response\.(completed|incomplete|failed)"')
 class Responses(OpenAIDialect):
     name, path = "responses", "/responses"
     forms = (ITEMS,)
-    book = RuleBook(name, item_rules)
+    book = RuleBook(name, item_rules, history_rules)
     rules = book.rules
     faults = (*faults.TABLE, *http_faults.TABLE)
 

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import re
 import time
 from collections.abc import Iterator
 from typing import Any
@@ -11,12 +10,12 @@ from tooldrill.mockserver.dialects import tokens
 from tooldrill.mockserver.dialects.openai import frames
 from tooldrill.mockserver.model import Call, Reply, Request, Wire
 from tooldrill.mockserver.support import ids, sse
-from tooldrill.mockserver.support.values import as_dict, as_list, dicts
+from tooldrill.mockserver.support.values import as_dict, dicts
 
+from . import models
 from .store import Item, Store
+from .tool_search import Catalogue
 
-# Later models reason only when asked to, and an app may rely on that.
-_ALWAYS_REASONS = re.compile(r"(o\d|gpt-5(-mini|-nano|-codex|-pro)?(-\d|$))")
 _INCOMPLETE = {"length": "max_output_tokens", "content_filter": "content_filter"}
 _NO_TOKENS = {"image_tokens": 0, "text_tokens": 0}
 _TOOL_USAGE = {
@@ -33,7 +32,7 @@ _Event = tuple[str, dict[str, Any]]
 
 
 def render(request: Request, reply: Reply, store: Store) -> Wire:
-    output = _output(request, reply)
+    output = _output(request, reply, store)
     response = _response(request, reply, output)
     store.keep(request.body, response["id"], output, response)
     if not request.stream:
@@ -52,28 +51,39 @@ def render(request: Request, reply: Reply, store: Store) -> Wire:
     )
 
 
-def _output(request: Request, reply: Reply) -> list[Item]:
-    output = [_call(call) for call in reply.calls]
+def _output(request: Request, reply: Reply, store: Store) -> list[Item]:
+    output: list[Item] = []
+    if reply.calls:
+        tools = Catalogue(request, store)
+        output += tools.search_for(reply.calls)
+        output += [_call(call, tools.namespace(call.name)) for call in reply.calls]
     if reply.text is not None or reply.refusal is not None or not output:
         part: Item = {"type": "output_text", "annotations": [], "logprobs": []}
         part["text"] = reply.text or ""
         if reply.refusal is not None:
             part = {"type": "refusal", "refusal": reply.refusal}
-        message = {"id": _id("msg"), "type": "message", "status": "completed"}
+        message: Item = {"id": _id("msg"), "type": "message", "status": "completed"}
+        message["content"] = [part]
+        if models.has_phases(request.model):
+            message["phase"] = "commentary" if reply.calls else "final_answer"
         place = len(output) if reply.text_last else 0
-        output.insert(place, {**message, "content": [part], "role": "assistant"})
+        output.insert(place, {**message, "role": "assistant"})
     if reply.finish in _INCOMPLETE:
         output[-1]["status"] = "incomplete"
-    effort = as_dict(request.body.get("reasoning")).get("effort")
-    if reply.reasoning or (effort != "none" and (effort or _ALWAYS_REASONS.match(request.model))):
+    if reply.reasoning or _effort(request) not in (None, "none"):
         thought: Item = {"id": _id("rs"), "type": "reasoning", "content": []}
-        if "reasoning.encrypted_content" in as_list(request.body.get("include")):
-            thought["encrypted_content"] = f"gAAAAAB{ids.letters(93)}"
+        thought["encrypted_content"] = f"gAAAAAB{ids.letters(93)}"
         output.insert(0, {**thought, "summary": []})
     return output
 
 
-def _call(call: Call) -> Item:
+def _effort(request: Request) -> Any:
+    return as_dict(request.body.get("reasoning")).get("effort") or models.usual_effort(
+        request.model
+    )
+
+
+def _call(call: Call, namespace: str) -> Item:
     return {
         "id": _id("ctc" if call.custom else "fc"),
         "type": "custom_tool_call" if call.custom else "function_call",
@@ -81,6 +91,7 @@ def _call(call: Call) -> Item:
         "input" if call.custom else "arguments": call.arguments,
         "call_id": call.id,
         "name": call.name,
+        **({"namespace": namespace} if namespace else {}),
     }
 
 
@@ -97,7 +108,7 @@ def _response(request: Request, reply: Reply, output: list[Item]) -> dict[str, A
         return default if value is None else value
 
     now, reason = int(time.time()), _INCOMPLETE.get(reply.finish or "")
-    used = tokens.usage(request, reply)
+    used, held = tokens.usage(request, reply), asked("conversation")
     return {
         "id": _id("resp"),
         "object": "response",
@@ -106,6 +117,7 @@ def _response(request: Request, reply: Reply, output: list[Item]) -> dict[str, A
         "background": asked("background", False),
         "billing": {"payer": "developer"},
         "completed_at": None if reason else now,
+        **({"conversation": {"id": held} if isinstance(held, str) else held} if held else {}),
         "error": None,
         "frequency_penalty": 0.0,
         "incomplete_details": reason and {"reason": reason},
@@ -120,7 +132,7 @@ def _response(request: Request, reply: Reply, output: list[Item]) -> dict[str, A
         "previous_response_id": asked("previous_response_id"),
         "prompt_cache_key": asked("prompt_cache_key"),
         "prompt_cache_retention": asked("prompt_cache_retention"),
-        "reasoning": {"effort": None, "summary": None, **as_dict(asked("reasoning"))},
+        "reasoning": {"summary": None, **as_dict(asked("reasoning")), "effort": _effort(request)},
         "safety_identifier": asked("safety_identifier"),
         "service_tier": "default",
         "store": asked("store", True),
@@ -151,7 +163,7 @@ def _events(response: dict[str, Any], reply: Reply) -> Iterator[_Event]:
     yield "in_progress", {"response": begun}
     for index, item in enumerate(response["output"]):
         at = {"item_id": item["id"], "output_index": index}
-        if item["type"] == "reasoning":
+        if item["type"] in ("reasoning", "tool_search_call", "tool_search_output"):
             yield "output_item.added", {"item": item, "output_index": index}
         else:
             key = next(key for key in ("arguments", "input", "content") if key in item)

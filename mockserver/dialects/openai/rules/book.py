@@ -6,13 +6,12 @@ import marshal
 from types import ModuleType
 
 from tooldrill.mockserver.dialects.rules import Context, Rule, Violation, breaches
-from tooldrill.mockserver.model import Request
+from tooldrill.mockserver.model import ApiError, Request
 
-from . import context_limit, options, tool_schemas
+from . import context_limit, described, options, tool_schemas, whole_request
 from .rule import Declared
-from .view import View
+from .view import HISTORY, View
 
-_HISTORY = ("messages", "input", "previous_response_id", "instructions")
 _CACHED, _CACHED_BYTES = 64, 2**18
 
 
@@ -22,25 +21,41 @@ def _rules_in(api: str, *modules: ModuleType) -> list[Rule]:
 
 
 class RuleBook:
-    def __init__(self, api: str, *of_history: ModuleType) -> None:
+    def __init__(self, api: str, of_shape: ModuleType, of_sense: ModuleType) -> None:
+        """The modules hold the API's own rules about the history."""
         self._of_options = _rules_in(api, options, tool_schemas)
-        self._of_history = _rules_in(api, *of_history, context_limit)
-        self.rules = [*self._of_options, *self._of_history]
-        self._known: dict[bytes, list[Violation]] = {}
+        self._of_shape = _rules_in(api, of_shape)
+        self._described = _rules_in(api, described)
+        self._of_sense = _rules_in(api, of_sense, whole_request, context_limit)
+        self.rules = [*self._of_options, *self._of_shape, *self._described, *self._of_sense]
+        self._known: dict[bytes, tuple[list[Violation], list[ApiError]]] = {}
 
     def check(self, request: Request, context: Context) -> list[Violation]:
         view = View(request, context)
-        # An app sends the same tools and options again and again, so those are checked once.
-        rest = {key: key in _HISTORY or value for key, value in request.body.items()}
+        found, misshapen = self._check_options(view)
+        found = found + breaches(self._of_shape, view)
+        if misshapen := misshapen + described.in_history(view):
+            others = [*self._of_options, *self._of_shape]
+            view.memo["described"] = described.unclaimed(misshapen, view, others)
+            found += breaches(self._described, view)
+        return found + breaches(self._of_sense, view)
+
+    def _check_options(self, view: View) -> tuple[list[Violation], list[ApiError]]:
+        """An app sends the same tools and options again and again, so those are checked once."""
+        request = view.request
+        rest = {
+            key: value is not None if key in HISTORY else value
+            for key, value in request.body.items()
+        }
         parsed = request.model, list(request.tools), request.history_known
         try:
             key = marshal.dumps((rest, parsed), 2)
         except ValueError as error:  # later Pythons parse deeper than they marshal
             raise RecursionError from error
         if (found := self._known.get(key)) is None:
-            found = breaches(self._of_options, view)
+            found = breaches(self._of_options, view), described.in_options(view)
             if len(self._known) >= _CACHED:
                 self._known.clear()
             if len(key) < _CACHED_BYTES:
                 self._known[key] = found
-        return found + breaches(self._of_history, view)
+        return found

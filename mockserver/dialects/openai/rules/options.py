@@ -10,17 +10,9 @@ from tooldrill.mockserver.model import ApiError
 from tooldrill.mockserver.support.values import as_dict, as_list, as_str
 
 from .rule import bad_name, empty, missing, rule, too_long, unknown, wrong_type
+from .shapes import parameters
 from .view import View, is_name
 
-_SHARED = """model metadata moderation parallel_tool_calls prompt_cache_key prompt_cache_options
-prompt_cache_retention safety_identifier service_tier store stream stream_options temperature
-tool_choice tools top_logprobs top_p user """
-_CHAT = """audio frequency_penalty function_call functions logit_bias logprobs max_tokens
-max_completion_tokens messages modalities n prediction presence_penalty reasoning_effort
-response_format seed stop verbosity web_search_options"""
-_RESPONSES = """background context_management conversation include input instructions
-max_output_tokens max_tool_calls previous_response_id prompt reasoning text truncation"""
-_KNOWN = {"chat": {*(_SHARED + _CHAT).split()}, "responses": {*(_SHARED + _RESPONSES).split()}}
 _NO_TOOLS_WITH_REASONING = re.compile(r"gpt-5\.([4-9])")
 _TOGETHER = "Send it only together with the tools, also in a last request that has none."
 
@@ -116,8 +108,12 @@ def long_description(view: View) -> Errors:
 )
 def duplicate_tool(view: View) -> Errors:
     if len(view.functions) > len(view.request.tools):
-        names = Counter(as_str(function.get("name")) for _, function in view.functions)
-        for name in (name for name, count in names.items() if count > 1):
+        # Each namespace has names of its own.
+        names = Counter(
+            (path.rpartition(".tools")[0], as_str(function.get("name")))
+            for path, function in view.functions
+        )
+        for name in (name for (_, name), count in names.items() if count > 1):
             yield ApiError(f"The tool '{name}' is offered more than once.", "tools")
 
 
@@ -202,7 +198,7 @@ def stream_options_without_stream(view: View) -> Errors:
     refuses=False,
 )
 def unknown_parameter(view: View) -> Errors:
-    return map(unknown, sorted(view.body.keys() - _KNOWN[view.request.dialect]))
+    return map(unknown, sorted(view.body.keys() - parameters(view.request.dialect).keys()))
 
 
 @rule(
@@ -221,3 +217,17 @@ def tools_with_reasoning(view: View) -> Errors:
                 "reasoning_effort to 'none'.",
                 "reasoning_effort",
             )
+
+
+@rule(
+    "responses",
+    "Both `conversation` and `previous_response_id` are sent.",
+    "Keep the history in one of the two.",
+)
+def two_histories(view: View) -> Errors:
+    if view.given("conversation") and view.given("previous_response_id"):
+        yield ApiError(
+            "Mutually exclusive parameters: ''. Ensure you are only providing one of: "
+            "'previous_response_id' or 'conversation'.",
+            code="mutually_exclusive_parameters",
+        )

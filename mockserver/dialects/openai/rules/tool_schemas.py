@@ -9,6 +9,7 @@ from typing import Any
 
 from tooldrill.mockserver.dialects.rules import Errors
 from tooldrill.mockserver.model import ApiError
+from tooldrill.mockserver.schema import meta
 from tooldrill.mockserver.support.values import as_dict, as_list, as_str
 
 from .rule import Declared, rule
@@ -22,6 +23,13 @@ minLength maxLength minItems maxItems uniqueItems multipleOf prefixItems example
 definitions minProperties maxProperties propertyNames patternProperties additionalItems deprecated
 readOnly writeOnly discriminator contains minContains maxContains $defs $ref $schema $id
 """.split()
+_NOT_STRICT = """
+allOf not if then else contains minContains maxContains uniqueItems prefixItems unevaluatedItems
+minProperties maxProperties patternProperties propertyNames unevaluatedProperties dependencies
+dependentRequired dependentSchemas contentEncoding contentMediaType contentSchema $anchor
+$dynamicAnchor $dynamicRef $recursiveAnchor $recursiveRef
+""".split()
+_STRICT_PROPERTIES, _STRICT_ENUM_VALUES, _STRICT_LEVELS = 5000, 1000, 10
 
 
 @dataclass(frozen=True, slots=True)
@@ -29,6 +37,8 @@ class _Node:
     schema: dict[str, Any]
     context: tuple[str, ...]
     strict: bool
+    root: dict[str, Any]
+    level: int = 0  # how many objects hold it
 
     def is_a(self, kind: str) -> bool:
         declared = self.schema.get("type")
@@ -50,14 +60,16 @@ def _nodes(node: _Node) -> Iterator[_Node]:
     children = [((key, k), v) for key in maps for k, v in as_dict(schema.get(key)).items()]
     children += [(("anyOf", str(i)), v) for i, v in enumerate(as_list(schema.get("anyOf")))]
     for path, child in [*children, (("items",), schema.get("items"))]:
-        if isinstance(child, dict):
-            yield from _nodes(_Node(child, (*node.context, *path), node.strict))
+        if isinstance(child, dict) or (child is True and node.strict):
+            level = node.level + (path[0] == "properties")
+            context = (*node.context, *path)
+            yield from _nodes(_Node(as_dict(child), context, node.strict, node.root, level))
 
 
 def _scan(view: View) -> dict[str, list[ApiError]]:
     found: dict[str, list[ApiError]] = {}
     for subject, param, code, schema, strict in _schemas(view):
-        for node in _nodes(_Node(schema, (), strict)):
+        for node in _nodes(_Node(schema, (), strict, schema)):
             for name, test in _TESTS.items():
                 if text := test(node):
                     error = ApiError(f"Invalid schema for {subject}: {text}", param, code)
@@ -138,7 +150,7 @@ def schema_missing_properties(node: _Node) -> str | None:
     'Set "additionalProperties": false on every object, or turn `strict` off.',
 )
 def strict_open_object(node: _Node) -> str | None:
-    allows = node.schema.get("additionalProperties", True) is True
+    allows = node.schema.get("additionalProperties") is not False
     if node.strict and node.is_a("object") and allows:
         return node.says("'additionalProperties' is required to be supplied and to be false.")
     return None
@@ -194,6 +206,78 @@ def schema_invalid_id(node: _Node) -> str | None:
 
 
 @_schema_rule(
+    "A schema breaks JSON Schema's own rules.",
+    "Use JSON's type names, such as string and integer, a list for `required`, one schema for "
+    "`items`, and no null for a keyword.",
+)
+def schema_invalid(node: _Node) -> str | None:
+    return None if node.context else meta.problem(node.schema)
+
+
+@_schema_rule(
+    "A strict schema uses a keyword that strict mode lacks, such as `allOf` or `uniqueItems`.",
+    "Remove it and check that in the tool, or turn `strict` off. Use a list for a set or a tuple.",
+)
+def strict_keyword(node: _Node) -> str | None:
+    for key in node.schema if node.strict else ():
+        if key in _NOT_STRICT and (node.context or key not in ("allOf", "not")):
+            return node.says(f"'{key}' is not permitted.")
+    return None
+
+
+@_schema_rule("A strict schema has a part with no `type`.", "Give it a type: `Any` has none.")
+def strict_untyped(node: _Node) -> str | None:
+    typed = node.schema.keys() & {"type", "$ref", "anyOf", "oneOf", "allOf"}
+    lacks = node.strict and node.context and not typed
+    return node.says("schema must have a 'type' key.") if lacks else None
+
+
+@_schema_rule(
+    "A strict schema requires a name that is not among its properties.",
+    "Correct the name in `required`, or add the property.",
+)
+def strict_extra_required(node: _Node) -> str | None:
+    for name in as_list(node.schema.get("required")) if node.strict else ():
+        if as_str(name) not in as_dict(node.schema.get("properties")):
+            return node.says(
+                "'required' is required to be supplied and to be an array including every key in "
+                f"properties. Extra required key '{name}' supplied."
+            )
+    return None
+
+
+@_schema_rule(
+    "A strict schema has a `$ref` to something that it does not hold.",
+    "Send the definitions in the schema's own `$defs`.",
+)
+def strict_unknown_ref(node: _Node) -> str | None:
+    ref = as_str(node.schema.get("$ref"))
+    if not (node.strict and ref) or meta.holds(node.root, ref):
+        return None
+    return node.says(f"reference to component '{ref}' which was not found in the schema.")
+
+
+@_schema_rule(
+    "A strict schema has over 5,000 properties, 1,000 enum values or 10 levels of objects.",
+    "Make it smaller, or turn `strict` off.",
+)
+def strict_too_large(node: _Node) -> str | None:
+    if node.context or not node.strict:
+        return None
+    nodes = list(_nodes(node))
+    properties = sum(len(as_dict(n.schema.get("properties"))) for n in nodes)
+    enums = sum(len(as_list(n.schema.get("enum"))) for n in nodes)
+    for count, what, limit in [
+        (properties, "parameters", _STRICT_PROPERTIES),
+        (enums, "enum values", _STRICT_ENUM_VALUES),
+        (max(n.level for n in nodes), "levels of nesting", _STRICT_LEVELS),
+    ]:
+        if count > limit:
+            return f"{count} {what} exceed the limit of {limit}."
+    return None
+
+
+@_schema_rule(
     "A schema has a key that looks like a misspelt keyword.",
     "Correct it: the API accepts the key, and ignores it.",
     refuses=False,
@@ -211,7 +295,7 @@ def schema_typo(node: _Node) -> str | None:
     refuses=False,
 )
 def schema_unknown_required(node: _Node) -> str | None:
-    declared = node.schema.get("properties")
+    declared = None if node.strict else node.schema.get("properties")
     for name in as_list(node.schema.get("required")) if isinstance(declared, dict) else ():
         if as_str(name) not in as_dict(declared):
             return node.says(f"'{name}' is required, but is not a property.")
