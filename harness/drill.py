@@ -110,7 +110,7 @@ class Drill:
         self.runs: list[Run] = []
         self._options = _options or Options(_settings(os.getcwd()))
         self._declare(gives_up_with)
-        self._target = InProcess(name)
+        self._target = InProcess(name, self._options.settings)
         self._live: LiveRun | None = None
         self._allow: list[str] = []
         self._recordings: list[recording.Recording] = []

@@ -15,7 +15,7 @@ import pytest
 from tooldrill.harness import reports, settings
 from tooldrill.harness.drill import Drill, DrillFailed, Options
 from tooldrill.harness.targets import environment
-from tooldrill.harness.targets.in_process.target import shared_server
+from tooldrill.harness.targets.in_process import target
 from tooldrill.mockserver.support import values
 from tooldrill.mockserver.support.errors import UsageError
 
@@ -28,8 +28,11 @@ _RUN: pytest.StashKey[str] = pytest.StashKey()
 
 def point_session_here(config: pytest.Config) -> None:
     stack = ExitStack()
-    variables = environment.variables(shared_server().base_url, environment.dummy_key())
-    stack.enter_context(environment.applied(variables))
+    try:
+        chosen = config.stash[_SETTINGS] = settings.load(config.rootpath)
+    except UsageError as error:
+        raise pytest.UsageError(f"tooldrill: {error}") from None
+    stack.enter_context(environment.applied(target.variables(environment.dummy_key(), chosen)))
     config.add_cleanup(stack.close)
 
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 import asyncio
 import os
 import ssl
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from functools import lru_cache
@@ -62,8 +62,13 @@ class Recorder(Source):
         timeout: float = 600,
         prompt: str | None = None,
         run: str | None = None,
+        proxies: Mapping[str, str | None] | None = None,
     ) -> None:
-        """Nothing is written before `journal.open()`."""
+        """Nothing is written before `journal.open()`.
+
+        `proxies` say, by host, which one to take in place of the environment's, which may be ours.
+        """
+        self._proxies = proxies or {}
         self._upstreams, self.redactor, self._timeout = upstreams, redactor, timeout
         redactor.learn(upstreams.secrets())
         self.removed: dict[str, str] = {}  # the kind of each value that was kept out of the file
