@@ -44,6 +44,7 @@ class Recording(LiveRun):
         self, name: str, plan: Plan, settings: Settings, command: Sequence[str] = ()
     ) -> None:
         # Only now: the HTTP client and vcrpy are slow to import.
+        from tooldrill.harness.targets.intercept import ways_round_us
         from tooldrill.mockserver.sources.record import Recorder
         from tooldrill.mockserver.sources.update import Updater
         from tooldrill.mockserver.sources.upstreams import Upstreams
@@ -57,11 +58,18 @@ class Recording(LiveRun):
         redactor = redactor_for(settings)
         self._recorder = Recorder(
             path,
-            Upstreams(plan.upstreams, environment.earlier, plan.flag, settings.provider),
+            Upstreams(
+                plan.upstreams,
+                environment.earlier,
+                plan.flag,
+                settings.provider,
+                settings.intercept,
+            ),
             redactor,
             timeout=settings.timeout,
             prompt=self.prompt,
             run=plan.run,
+            proxies=ways_round_us(settings.intercept),
         )
         self._updater: Updater | None = None
         if old:

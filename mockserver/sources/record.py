@@ -121,7 +121,11 @@ class Recorder(Source):
     async def _send(self, relay: _Relay) -> httpx.Response:
         if self._client is None:
             roots = _roots(os.environ.get("SSL_CERT_FILE"), os.environ.get("SSL_CERT_DIR"))
-            self._client = httpx.AsyncClient(verify=roots), asyncio.get_running_loop()
+            ways = {
+                f"https://{host}": httpx.AsyncHTTPTransport(verify=roots, proxy=proxy)
+                for host, proxy in self._proxies.items()
+            }
+            self._client = httpx.AsyncClient(verify=roots, mounts=ways), asyncio.get_running_loop()
         incoming, route = relay.ask.incoming, relay.route
         request = httpx.Request(
             incoming.method,

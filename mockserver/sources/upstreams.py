@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from typing import NamedTuple
 from urllib.parse import parse_qsl, quote, unquote_plus, urlsplit
 
@@ -20,7 +20,6 @@ HOP_BY_HOP = {
     *("content-length", "transfer-encoding", "accept-encoding", "date"),
 }
 _NAMED = re.compile(r"([\w.-]+)=(.*)", re.DOTALL)
-_OURSELVES = re.compile(r"(127\.[\d.]+|localhost|\[::1\])(:\d+)?")
 _IN_PATH = "/:@=,"
 _VERSION = re.compile(r"/v\d\w*(?=/|$)")
 
@@ -38,10 +37,15 @@ class NoUpstream(Exception):
 
 class Upstreams:
     def __init__(
-        self, given: Iterable[str], earlier: Earlier, flag: str = "--upstream", alias: str = ""
+        self,
+        given: Iterable[str],
+        earlier: Earlier,
+        flag: str = "--upstream",
+        alias: str = "",
+        intercepted: Collection[str] = (),
     ) -> None:
         """Each is a URL, or PROVIDER=URL. `alias` is the compatible server that the app is for."""
-        self._earlier, self._flag = earlier, flag
+        self._earlier, self._flag, self._intercepted = earlier, flag, intercepted
         self._default = dialects.DEFAULT.provider
         self._given: dict[str, str] = {}
         self._bare = False
@@ -91,7 +95,7 @@ class Upstreams:
             )
         base = urlsplit(whole := provider.upstream(incoming.path, given, self._earlier))
         path = _joined(base.path.rstrip("/"), incoming.path, provider)
-        if not given and provider.owns(base.hostname or "") and (host := _intercepted(incoming)):
+        if not given and (host := self._fixed_host(incoming)):
             base, path = urlsplit(whole := f"https://{host}"), quote(incoming.path, _IN_PATH)
         foreign = self._foreign_keys(provider, base.hostname or "", incoming)
         own = provider.credentials(self._earlier)
@@ -110,8 +114,13 @@ class Upstreams:
         query = "&".join(filter(None, [base.query, *fields]))
         return Route(provider, whole, base._replace(path=path, query=query).geturl(), headers)
 
+    def _fixed_host(self, incoming: Incoming) -> str:
+        """The host that the app has in its code, with any port, where we stand in for one."""
+        host = incoming.headers.get("host", "").lower()
+        return host if host.partition(":")[0].removesuffix(".") in self._intercepted else ""
+
     def _provider_of(self, incoming: Incoming) -> Provider:
-        if owner := known.owning(_intercepted(incoming).partition(":")[0]):
+        if owner := known.owning(self._fixed_host(incoming).partition(":")[0]):
             return owner
         dialect = dialects.claiming(incoming)
         carried = set(secrets.credentials(incoming.headers, incoming.query))
@@ -152,12 +161,6 @@ class Upstreams:
 
 def _swapped(text: str, key: str) -> str:
     return re.sub(rf"{DUMMY}\w+", lambda dummy: key or dummy[0], text)
-
-
-def _intercepted(incoming: Incoming) -> str:
-    """The host that the app has in its code, where we stand in for one."""
-    host = incoming.headers.get("host", "")
-    return "" if _OURSELVES.fullmatch(host) else host
 
 
 def _joined(base: str, path: str, provider: Provider) -> str:

@@ -212,7 +212,7 @@ def test_the_authority_is_good_for_the_named_hosts_alone_and_leaves_no_key(drill
             context.verify_flags |= ssl.VERIFY_X509_STRICT
             with context.wrap_socket(tunnel, server_hostname=HOST) as secured:
                 assert secured.getpeercert()["subjectAltName"] == (("DNS", HOST),)
-    limits = x509.load_pem_x509_certificates(bundle)[-1].extensions
+    limits = x509.load_pem_x509_certificate(bundle[bundle.rindex(b"-----BEGIN") :]).extensions
     limits = limits.get_extension_for_class(x509.NameConstraints).value
     assert limits.permitted_subtrees == [x509.DNSName(HOST)]
     assert [str(each.value) for each in limits.excluded_subtrees] == ["0.0.0.0/0", "::/0"]

@@ -16,6 +16,7 @@ from support.tiny import Tiny
 from tooldrill.harness.settings import Settings
 from tooldrill.harness.targets import environment
 from tooldrill.harness.targets.barriers import Barriers
+from tooldrill.mockserver.dialects import PROVIDERS, known
 from tooldrill.mockserver.support.redact import DUMMY
 
 pytestmark = pytest.mark.usefixtures("acme")
@@ -39,9 +40,15 @@ def run(tmp_path):
 
 
 @pytest.fixture
-def seen_by_app(run):
-    show = [sys.executable, "-S", "-c", "import json, os; print(json.dumps(dict(os.environ)))"]
-    return lambda *flags, **env: json.loads(run(show, *flags, **env)["outcome"]["output"])
+def seen_by_app(run, tmp_path):
+    """By way of a file, since a report would redact the keys."""
+    code = "import json, os; json.dump(dict(os.environ), open('env.json', 'w'))"
+
+    def seen(*flags, **env):
+        run([sys.executable, "-c", code], *flags, **env)
+        return json.loads((tmp_path / "env.json").read_bytes())
+
+    return seen
 
 
 def variables(recording=False, **settings):
@@ -79,9 +86,10 @@ def test_a_recording_has_the_real_keys_and_the_next_run_has_not(tmp_path, monkey
 
 
 @pytest.mark.parametrize("host", ["127.0.0.1", "localhost", "[::1]"])
-@pytest.mark.parametrize("name", ["anthropic", "groq"])
+@pytest.mark.parametrize("name", ["groq", *(p.name for p in PROVIDERS if p.name != "openai")])
 def test_a_provider_on_loopback_is_left_alone_unless_it_is_named(monkeypatch, name, host):
-    url, key = f"{name.upper()}_BASE_URL", f"{name.upper()}_API_KEY"
+    provider = known.providers()[name]
+    url, key = provider.url_variables[0], next(iter(provider.key_headers))
     monkeypatch.setenv(url, f"http://{host}:9")
     monkeypatch.setenv(key, "for-my-mock")
     assert (variables()[url], variables()[key]) == (f"http://{host}:9", "for-my-mock")
