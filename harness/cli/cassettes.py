@@ -37,7 +37,8 @@ def record(options: Namespace) -> int:
     recording, keep = Recording(str(path), plan, settings), False
     try:
         prompt = recording.prompt
-        if prompt is None and any(shell.PLACEHOLDER in part for part in options.command):
+        typed = inputs.is_service(options)  # its user's turns may come on standard input
+        if prompt is None and not typed and any(shell.PLACEHOLDER in p for p in options.command):
             raise UsageError(f"the command has {shell.PLACEHOLDER}, so give --prompt")
         stdin = f"{prompt}\n" if prompt is not None else None
         result = recording.play(Runner(options, attached=True).target, prompt or "", stdin)

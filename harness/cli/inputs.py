@@ -43,11 +43,17 @@ def judging_flags(options: Namespace) -> list[str]:
     switches = ("warnings_fail", "cold", "no_spy")
     flags = [f"--{name.replace('_', '-')}" for name in switches if getattr(options, name, False)]
     flags += [f"--provider={options.provider}"] if options.provider else []
+    flags += [f"--service={options.service}"] if options.service else []
+    flags += [f"--port={options.own_port}"] if options.own_port else []
     for name in _REPEATED:
         value = getattr(options, name)
         for each in value if isinstance(value, list) else filter(None, [value]):
             flags.append(f"--{name.replace('_', '-')}={each}")
     return flags + redact.flags(options.redact)
+
+
+def is_service(options: Namespace) -> bool:
+    return options.service is not None or options.own_port is not None
 
 
 def files_of(options: Namespace) -> list[Scenario | Cassette]:

@@ -50,6 +50,18 @@ def _pointing(parser: argparse.ArgumentParser) -> None:
     _many(parser, "--leave-provider", "NAME", "keep this provider's real key and URL")
 
 
+def _serving(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_mutually_exclusive_group().add_argument
+    add("--service", metavar="CMD", help="start this on {port}; the command after -- is its user")
+    add(
+        "--port",
+        metavar="N",
+        dest="own_port",
+        type=_positive(int),
+        help="the same for a service that is up, and points at this port of ours",
+    )
+
+
 def _starting(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
     add("--cold", action="store_true", help="start a Python app from nothing for each run")
@@ -70,7 +82,9 @@ def _build() -> argparse.ArgumentParser:
         description="A strict mock OpenAI server that finds the bugs in function-calling loops.",
         epilog="To begin: tooldrill audit -- python app.py",
     )
-    top.set_defaults(intercept=[], base_url_variable=[], leave_provider=[])
+    top.set_defaults(
+        service=None, own_port=None, intercept=[], base_url_variable=[], leave_provider=[]
+    )
     top.add_argument("--version", action="store_true", help="print the version")
     commands = top.add_subparsers(dest="name", metavar="COMMAND")
 
@@ -111,6 +125,7 @@ def _build() -> argparse.ArgumentParser:
         _judging(parser)
     for parser in (audit, run, fuzz, record):
         _pointing(parser)
+        _serving(parser)
     for parser in (audit, run, fuzz):
         _starting(parser)
     convert = command("convert", "show:convert", "print a cassette as a scenario", "CASSETTE")

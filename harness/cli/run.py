@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from argparse import Namespace
+from dataclasses import replace
 from functools import partial
 
 from tooldrill.harness.files import convert, loading, recording
@@ -12,7 +13,7 @@ from tooldrill.harness.reports.data import Data
 from tooldrill.harness.reports.terminal import Terminal
 from tooldrill.harness.run import LiveRun, redactor_for, replayer
 from tooldrill.harness.settings import Settings
-from tooldrill.harness.targets.base import Target
+from tooldrill.harness.targets.base import Target, turns_in
 from tooldrill.mockserver.cassette import Cassette
 from tooldrill.mockserver.scenario import Scenario
 from tooldrill.mockserver.sources.replay import Again
@@ -42,12 +43,13 @@ def run(options: Namespace) -> int:
         if isinstance(file, Scenario):
             live = LiveRun(file.name, Player([file]), settings, again)
             prompt = file.opening if file.prompt is None else file.prompt
-            return live.play(target, prompt, stdin_of(file))
+            return live.play(target, prompt, stdin_of(file), turns=turns_in(file))
         scripts = convert.scenarios(file)
         prompt = (scripts[0].prompt if scripts else file.prompt) or ""
         source = replayer([file], settings, _again(file, prompt, settings, options))
         live = LiveRun(file.name, source, settings, again)
-        return live.play(target, prompt, "".join(map(stdin_of, scripts)))
+        turns = [replace(turn, user=n) for n, each in enumerate(scripts) for turn in turns_in(each)]
+        return live.play(target, prompt, "".join(map(stdin_of, scripts)), turns=turns)
 
     def judge_file(file: Scenario | Cassette) -> Data:
         return data_of(runner.confirmed(partial(play, file)), options)

@@ -11,8 +11,10 @@ from tooldrill.harness import reports
 from tooldrill.harness.judge.verdict import Run
 from tooldrill.harness.reports.data import Data
 from tooldrill.harness.targets import command
+from tooldrill.harness.targets.base import Target, turns_in
+from tooldrill.harness.targets.service import Service
 from tooldrill.mockserver.http.server import Server
-from tooldrill.mockserver.scenario import Scenario, fill, references
+from tooldrill.mockserver.scenario import Scenario
 
 from . import inputs
 from .starts import Starts
@@ -25,7 +27,17 @@ class Runner:
     def __init__(self, options: Namespace, *, attached: bool = False) -> None:
         self._options = options
         settings = inputs.settings_of(options)
-        app = command.Command(options.command, Server(), settings, attached)
+        server = Server(port=options.own_port or 0)
+        app = command.Command(options.command, server, settings, attached)
+        self.target: Target
+        self.confirmed: Callable[[Callable[[Target], Run]], Run]
+        if inputs.is_service(options):
+            options.jobs = 1
+            self.target = service = Service(app, options.service)
+            self.has_spy, self.confirmed = False, lambda attempt: attempt(service)
+            options.cleanup.callback(server.close)
+            options.cleanup.callback(service.close)
+            return
         starts = Starts(
             app,
             cold=attached or options.cold,
@@ -52,11 +64,7 @@ class Runner:
 def stdin_of(scenario: Scenario) -> str:
     if scenario.stdin is not None:
         return scenario.stdin
-    turns = [step.user for step in scenario.steps if step.user is not None]
-    turns = [turn if references.names(turn) else fill(turn, {}) for turn in turns]
-    if scenario.prompt is not None and scenario.steps[0].user != scenario.prompt:
-        turns.insert(0, scenario.prompt)
-    return "".join(f"{turn.rstrip()}\n" for turn in turns)
+    return "".join(f"{turn.text.rstrip()}\n" for turn in turns_in(scenario))
 
 
 def data_of(run: Run, options: Namespace) -> Data:

@@ -14,7 +14,9 @@ from tooldrill.mockserver.transcript import Conversation, Exchange
 
 from .findings import Check, Finding
 
-Doubt = Literal["", "library", "no_source", "logged", "foreign", "silent", "killed", "expected"]
+Doubt = Literal[
+    "", "library", "no_source", "logged", "foreign", "silent", "killed", "expected", "unseen"
+]
 
 
 @dataclass(frozen=True, slots=True)

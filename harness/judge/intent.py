@@ -20,6 +20,8 @@ _DOUBTS = {
     "foreign": "The output may be a stack trace in a language that tooldrill does not read.",
     "silent": "The app exited with no message.",
     "killed": "A signal ended the app, and may have come from outside it.",
+    "unseen": "The service printed this, but the user's command succeeded. To settle it, let that "
+    "command fail when it gets an error, as `curl --fail` does.",
     "expected": "The test expected the exception.",
 }
 AS_A_VALUE = (
@@ -54,8 +56,8 @@ def weighed(
 
 def settle(outcome: Outcome) -> str:
     """Why this ending proves nothing, and what would settle it."""
-    if outcome.doubt == "killed":
-        return _DOUBTS["killed"]
+    if outcome.doubt in ("killed", "unseen"):
+        return _DOUBTS[outcome.doubt]
     name = outcome.exception.rpartition(".")[2]
     declare = _DECLARE.format(outcome.code if outcome.code is not None else name or "CLASS")
     return f"{_DOUBTS.get(outcome.doubt, '')} {declare}".strip()

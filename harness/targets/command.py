@@ -29,7 +29,7 @@ from .pointing import Pointing
 
 _OUTPUT_BYTES = 64 * 1024
 _ERROR_BYTES = 16 * 1024 * 1024  # Node.js prints all that an error holds after its frames
-_MARK = "TOOLDRILL_RUN"
+MARK = "TOOLDRILL_RUN"
 GRACE_SECONDS = 1.0  # for an app that was refused to end by itself
 
 cancelled = threading.Event()  # set on Ctrl-C, so that commands on other threads end too
@@ -70,7 +70,7 @@ class Command:
         self, launch: Launch, variables: environment.Changes, mark: str, descriptors: Sequence[int]
     ) -> Child:
         arguments = shell.with_prompt(self.arguments, launch.prompt)
-        env = environment.whole({**variables, shell.VARIABLE: launch.prompt, _MARK: mark})
+        env = environment.whole({**variables, shell.VARIABLE: launch.prompt, MARK: mark})
         if self.attached:
             env["PYTHONUNBUFFERED"] = "1"  # a person may be waiting for what it prints
         try:
@@ -212,7 +212,7 @@ def end(child: Child, mark: str, spared: Collection[int] = ()) -> None:
         with contextlib.suppress(psutil.Error):
             if other.pid in spared or other.create_time() < born:
                 continue
-            if other.environ().get(_MARK) == mark:
+            if other.environ().get(MARK) == mark:
                 other.kill()
     child.kill()
     child.wait()

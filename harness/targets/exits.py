@@ -71,6 +71,39 @@ def of_exit(code: int, stdout: str, stderr: str, script: str = "") -> Outcome:
     return replace(ended, kind="gave_up") if errors.strip() else replace(ended, doubt="silent")
 
 
+def of_death(code: int, output: str) -> Outcome:
+    """A service must not end at all, however politely."""
+    text = _COLOUR.sub("", output)
+    how = f"signal {-code}" if code < 0 else f"exit code {code}"
+    if found := _printed(text, ""):
+        last = _of_raised(found[-1])
+        return Outcome(
+            "crashed", f"{last.summary}, and the service died", last.exception, last.trace
+        )
+    return Outcome("crashed", f"the service died with {how}", trace=tail_of(text))
+
+
+def of_service_output(output: str, outlived: str, *, user_got_error: bool) -> Outcome | None:
+    """The failure that a service printed after its last request to the model, if any.
+
+    `outlived` is what it printed earlier in the turn. It went on after that, so it handles it.
+    """
+
+    def place(error: Raised) -> tuple[str, list[tuple[str, int]]]:
+        return error.name, [(frame.file, frame.line) for frame in error.frames]
+
+    handled = list(map(place, _printed(_COLOUR.sub("", outlived), "")))
+    errors = [e for e in _printed(_COLOUR.sub("", output), "") if place(e) not in handled]
+    if not user_got_error:  # only what got past the app's own code to the server's
+        errors = [e for e in errors if e.frames and not heuristics.is_apps(e.frames[0].file)]
+    if not errors:
+        return None
+    outcome = _of_raised(errors[-1])
+    if user_got_error:
+        return outcome
+    return replace(outcome, doubt="unseen") if outcome.kind == "crashed" else None
+
+
 def tail_of(text: str) -> str:
     return "\n".join(text.splitlines()[-_TAIL_LINES:])
 
