@@ -140,6 +140,7 @@ class ApiError:
     code: str | None = None
     status: int = 400
     type: str = ""  # empty for the provider's usual one
+    details: Mapping[str, Any] | None = None  # further keys of its envelope
 
     @classmethod
     def own(cls, message: str, code: str) -> ApiError:

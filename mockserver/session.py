@@ -41,7 +41,11 @@ _FORGOTTEN = facts.Forgotten(
 
 class Session:
     def __init__(
-        self, source: Source, cap: RequestCap | None = None, rules_off: Collection[str] = ()
+        self,
+        source: Source,
+        cap: RequestCap | None = None,
+        rules_off: Collection[str] = (),
+        provider: str = "",
     ) -> None:
         self.source = source
         self.exchanges: list[Exchange] = []
@@ -57,6 +61,7 @@ class Session:
         self.on_tools: Callable[[Mapping[str, Tool]], None] | None = None  # of each request
         self._cap, self._linker = cap, Linker(source.may_continue)
         self._context = Context(Memory(partial=source.relays), off=rules_off)
+        self._provider = provider
         self._streams: dict[Exchange, tuple[int, list[bytes]]] = {}
         self._judged_but_needed: set[Exchange] = set()
         self._has_forgotten = False
@@ -192,6 +197,7 @@ class Session:
             return
         if isinstance(body, dict):
             request = ask.dialect.parse(ask.incoming, body, self._context.memory)
+            request.provider = self._provider
             ask.request = with_text_calls(request, expected=self.source.expects_react)
         else:
             ask.unreadable = facts.NotJson("The request's body is not a JSON object.")

@@ -15,19 +15,30 @@ from . import history
 
 # Agents that always force a call take their answer through a tool with one of these names.
 _FINAL = re.compile(r"(submit_)?final_?answer|final_result(_\w+)?", re.IGNORECASE)
+_INSTRUCTS = re.compile(r"(?i)\b(form(at)?|one of|tools|respond|reply|begin)\b|Thought:\s*\Z")
 
 # How a user's message starts in any sequel, and a hash of the one history that is no sequel.
 Cue = tuple[str, int | None]
 
 
 @heuristic(
-    "A request with no tools is a ReAct agent's if it stops at `Observation`, or "
-    "shows `Action Input:` early on."
+    "A request with no tools is a ReAct agent's if it stops at `Observation`, or if an early "
+    "message teaches the format: a system message with `Action:` and `Action Input:`, or a user's "
+    "that also says how to end and words it as an instruction."
 )
 def speaks_react(request: Request) -> bool:
     if any("Observation" in word for word in request.stops):
         return True
-    return any("Action Input:" in m.text for m in request.messages[:3] if m.role != "tool")
+    return any(map(_teaches_react, request.messages[:3]))
+
+
+def _teaches_react(message: Message) -> bool:
+    text = message.text
+    if "Action Input:" not in text or "Action:" not in text:
+        return False
+    if message.role == "user":  # who may also quote an agent's log, to ask about it
+        return bool(("Answer:" in text or "Observation" in text) and _INSTRUCTS.search(text))
+    return message.role == "system"
 
 
 @heuristic("A tool named `final_answer` or `final_result` carries the answer.")

@@ -8,7 +8,7 @@ from tooldrill.mockserver.model import ApiError, Incoming, Reply, Request, Wire
 from . import react
 from .base import Dialect
 from .openai.chat.dialect import ChatCompletions
-from .openai.compatible import COMPATIBLE, provider_named
+from .openai.compatible import COMPATIBLE, at_provider, provider_named
 from .openai.responses.dialect import Responses
 from .provider import Provider
 from .rules import Context, Memory, Rule, Violation
@@ -33,6 +33,7 @@ __all__ = [
     "Provider",
     "Rule",
     "Violation",
+    "at_provider",
     "provider_named",
 ]
 
@@ -101,7 +102,7 @@ def fault_for(request: Request, name: str) -> Fault:
     fault = _FAULTS_BY_DIALECT[request.dialect].get(name)
     if fault is None or not fault.needs(request.form):
         raise CannotApply(f"it means nothing with {request.form.title}")
-    return fault
+    return at_provider(fault, request.provider)
 
 
 def forms_with(name: str) -> list[str]:

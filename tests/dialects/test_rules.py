@@ -381,6 +381,7 @@ def send(request, **keys):
 
 def test_every_rule_has_a_case():
     elsewhere = {"context_length", "reasoning_dropped", *by_kind.RULES}
+    elsewhere |= {added.rule for row in dialects.COMPATIBLE.values() for added in row.adds}
     ours = {rule.name for api in ("chat", "responses") for rule in dialects.DIALECTS[api].rules}
     assert {*CASES, *WARNINGS, *elsewhere} == ours
 

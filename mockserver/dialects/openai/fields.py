@@ -49,6 +49,8 @@ def choose(request: Request, choice: Any) -> None:
         choice = allowed.get("mode")
     if choice in ("none", "required"):
         request.choice = choice
+    elif choice == "any":  # Mistral's word for it
+        request.choice = "required"
     elif isinstance(choice, dict) and (name := _name(choice)):
         request.choice, request.chosen = "named", name
 

@@ -33,8 +33,8 @@ def frame(event: dict[str, Any]) -> bytes:
 
 
 def envelope(error: ApiError) -> dict[str, Any]:
-    details = {"message": error.message, "type": error.type or "invalid_request_error"}
-    return {"error": {**details, "param": error.param, "code": error.code}}
+    said = {"message": error.message, "type": error.type or "invalid_request_error"}
+    return {"error": {**said, "param": error.param, "code": error.code, **(error.details or {})}}
 
 
 def render_error(error: ApiError) -> Wire:

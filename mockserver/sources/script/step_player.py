@@ -253,6 +253,9 @@ class StepPlayer:
                     return Answer(wire, error=error, fault=fault)
                 if fault.wire:
                     wire = fault.wire(request, struck, self._render(struck))
+                    if wire.status >= 400:  # an error that quotes the reply
+                        error = dialects.of(request).read_error(wire.status, b"".join(wire.frames))
+                        return Answer(wire, error=error, fault=fault)
             except CannotApply as reason:
                 self._facts.append(
                     facts.FaultSkipped(f"{spec.name} cannot apply: {reason}", str(reason))

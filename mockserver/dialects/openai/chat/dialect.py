@@ -15,7 +15,16 @@ from tooldrill.mockserver.model import ApiError, Incoming, Reply, Request, Wire
 from tooldrill.mockserver.support import sse, values
 from tooldrill.mockserver.support.values import dicts
 
-from . import call_faults, message_rules, pairing_rules, reading, stream_faults, writing
+from . import (
+    call_faults,
+    message_rules,
+    pairing_rules,
+    reading,
+    server_faults,
+    server_rules,
+    stream_faults,
+    writing,
+)
 
 _LAST_FRAME = re.compile(rb'"finish_reason": ?"[^"]|data: ?\[DONE\]')
 
@@ -23,9 +32,9 @@ _LAST_FRAME = re.compile(rb'"finish_reason": ?"[^"]|data: ?\[DONE\]')
 class ChatCompletions(OpenAIDialect):
     name, path = "chat", "/chat/completions"
     forms = (TOOLS, LEGACY)
-    book = RuleBook(name, message_rules, pairing_rules)
+    book = RuleBook(name, message_rules, pairing_rules, server_rules.TABLE)
     rules = book.rules
-    faults = (*call_faults.TABLE, *stream_faults.TABLE, *http_faults.TABLE)
+    faults = (*call_faults.TABLE, *stream_faults.TABLE, *http_faults.TABLE, *server_faults.TABLE)
     restreams = True
 
     def parse(self, incoming: Incoming, body: dict[str, Any], memory: Memory) -> Request:

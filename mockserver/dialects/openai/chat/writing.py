@@ -8,6 +8,7 @@ from typing import Any
 
 from tooldrill.mockserver.dialects import tokens
 from tooldrill.mockserver.dialects.openai import frames
+from tooldrill.mockserver.dialects.openai.compatible import carried
 from tooldrill.mockserver.dialects.openai.fields import LEGACY
 from tooldrill.mockserver.model import Call, Reply, Request, Wire
 from tooldrill.mockserver.support import ids, sse, values
@@ -33,7 +34,7 @@ def render(request: Request, reply: Reply) -> Wire:
         message["function_call"] = _function(reply.calls[0], reply.calls[0].arguments)
     elif reply.calls:
         message["tool_calls"] = [_call(call, call.arguments) for call in reply.calls]
-    message.update(refusal=reply.refusal, annotations=[])
+    message.update(refusal=reply.refusal, annotations=[], **carried(request))
     choice = {"message": message, "logprobs": None, "finish_reason": finish_of(request, reply)}
     return frames.plain(
         {
@@ -107,8 +108,22 @@ def _deltas(request: Request, reply: Reply) -> Iterator[str]:
             yield f"{before}{dumps(piece)}{after}"
 
 
+def _after_thinking(thinking: dict[str, Any], deltas: Iterable[str]) -> Iterator[str]:
+    """A text comes in two fragments, so that an app must join them. The role comes only once."""
+    for key, value in thinking.items():
+        first, *rest = (value[:8], value[8:]) if isinstance(value, str) else (value,)
+        yield values.dumps({"role": "assistant", "content": None, key: first})
+        yield from (values.dumps({key: piece}) for piece in rest)
+    for delta in deltas:
+        yield (
+            delta.replace('{"role":"assistant",', "{", 1) if delta.startswith('{"role"') else delta
+        )
+
+
 def stream(request: Request, reply: Reply, deltas: Iterable[str]) -> Wire:
     """A stream of these deltas, and then the finish."""
+    if thinking := carried(request):
+        deltas = _after_thinking(thinking, deltas)
     options = values.as_dict(request.body.get("stream_options"))
     counted, padded = options.get("include_usage"), options.get("include_obfuscation") is not False
     head = (

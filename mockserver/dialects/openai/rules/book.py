@@ -3,12 +3,15 @@
 from __future__ import annotations
 
 import marshal
+from collections.abc import Sequence
+from dataclasses import replace
 from types import ModuleType
 
+from tooldrill.mockserver.dialects.openai.compatible import COMPATIBLE, LACKED_BY_ALL
 from tooldrill.mockserver.dialects.rules import Context, Rule, Violation, breaches
 from tooldrill.mockserver.model import ApiError, Request
 
-from . import context_limit, described, options, tool_schemas, whole_request
+from . import by_server, context_limit, described, options, tool_schemas, whole_request
 from .rule import Declared
 from .view import HISTORY, View
 
@@ -21,17 +24,29 @@ def _rules_in(api: str, *modules: ModuleType) -> list[Rule]:
 
 
 class RuleBook:
-    def __init__(self, api: str, of_shape: ModuleType, of_sense: ModuleType) -> None:
+    def __init__(
+        self, api: str, of_shape: ModuleType, of_sense: ModuleType, of_servers: Sequence[Rule] = ()
+    ) -> None:
         """The modules hold the API's own rules about the history."""
         self._of_options = _rules_in(api, options, tool_schemas)
         self._of_shape = _rules_in(api, of_shape)
         self._described = _rules_in(api, described)
         self._of_sense = _rules_in(api, of_sense, whole_request, context_limit)
         self.rules = [*self._of_options, *self._of_shape, *self._described, *self._of_sense]
+        self._of_servers = of_servers
+        self.rules += of_servers
         self._known: dict[bytes, tuple[list[Violation], list[ApiError]]] = {}
 
     def check(self, request: Request, context: Context) -> list[Violation]:
-        view = View(request, context)
+        if (row := COMPATIBLE.get(request.provider)) is None:
+            return self._check(View(request, context))
+        off = {*context.off, *LACKED_BY_ALL, *row.lacks}
+        view = View(request, replace(context, off=off))
+        found = (each for each in self._check(view) if each.rule.name not in off)
+        added = breaches(self._of_servers, view)
+        return [*by_server.inherited(row, request, found), *by_server.own(row, request, added)]
+
+    def _check(self, view: View) -> list[Violation]:
         found, misshapen = self._check_options(view)
         found = found + breaches(self._of_shape, view)
         if misshapen := misshapen + described.in_history(view):
