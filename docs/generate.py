@@ -11,7 +11,7 @@ from pathlib import Path
 
 from tooldrill.harness.cli import catalogues
 from tooldrill.harness.judge.findings import FAMILIES
-from tooldrill.mockserver.dialects import DIALECTS, FAULTS, RULES
+from tooldrill.mockserver.dialects import DIALECTS, FAULTS, PROVIDERS, RULES
 from tooldrill.mockserver.scenario import json_schema, keys
 from tooldrill.mockserver.support.heuristics import HEURISTICS
 
@@ -44,15 +44,16 @@ def apis_with(rule):
 
 
 def rules():
-    rows = [
-        [f"`{r.name}`", apis_with(r), "refuses" if r.refuses else "warns", r.summary, r.hint]
-        for r in RULES.values()
-    ]
-    intro = (
-        "What the real API refuses, tooldrill refuses in its words. What is not established warns. "
-    )
-    intro += "`rules_off` switches a rule off."
-    return f"# Rules\n\n{intro}\n\n{table(['rule', 'API', 'it', 'when', 'fix'], rows)}"
+    text = "# Rules\n\nWhat the real API refuses, tooldrill refuses in its words. What is not "
+    text += "established warns. `rules_off` switches a rule off, for each API that has it.\n"
+    for provider in PROVIDERS:
+        own = (r for d in DIALECTS.values() if d.provider is provider for r in d.rules)
+        rows = [
+            [f"`{r.name}`", apis_with(r), "refuses" if r.refuses else "warns", r.summary, r.hint]
+            for r in dict.fromkeys(own)
+        ]
+        text += f"\n## {provider.name}\n\n{table(['rule', 'API', 'it', 'when', 'fix'], rows)}"
+    return text
 
 
 def faults():

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Collection, Iterable
 from dataclasses import dataclass
+from types import ModuleType
 from typing import Any, TypeVar
 
 from tooldrill.mockserver.model import ApiError, Request
@@ -53,6 +54,18 @@ class Rule:
     hint: str  # what to change in the app
     test: Callable[[Any], Errors]  # given its dialect's view
     refuses: bool = True  # false where nobody knows for sure: accept, and warn
+
+
+def rule(
+    summary: str, hint: str, *, refuses: bool = True
+) -> Callable[[Callable[[Any], Errors]], Rule]:
+    """Make a function a rule, under its own name. One bug has one name on every provider."""
+    return lambda test: Rule(test.__name__, summary, hint, test, refuses)
+
+
+def declared_in(*modules: ModuleType) -> list[Rule]:
+    """In the order in which they are written, which is the order in which they are applied."""
+    return [each for module in modules for each in vars(module).values() if isinstance(each, Rule)]
 
 
 @dataclass(frozen=True, slots=True)

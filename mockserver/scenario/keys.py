@@ -96,7 +96,7 @@ TOP: Keys = {
         "Refuse requests of more estimated tokens than this.",
     ),
     "rules_off": (
-        {"type": ["array", "string"], "items": {"enum": list(RULES)}},
+        {"type": ["array", "string"], "items": {"$ref": "#/$defs/ruleName"}},
         "Rules that the app's provider does not have.",
     ),
     "vars": ({"type": "object"}, "Values for ${name}."),
@@ -133,5 +133,6 @@ def json_schema() -> dict[str, Any]:
             "call": _object(CALL, "call"),
             "fault": {"anyOf": [{"$ref": "#/$defs/faultName"}, _object(FAULT, "name")]},
             "faultName": {"anyOf": names},
+            "ruleName": {"enum": list(RULES)},
         },
     }
