@@ -93,6 +93,7 @@ class Request:
     chosen: str = ""  # the tool that a named choice forces
     parallel: bool = True  # false for legacy functions and ReAct too
     stream: bool = False
+    object_arguments: bool = False  # the reply holds arguments as an object, never as JSON text
     prefilled: bool = False  # its last message ends with the first words of the reply
     stops: Sequence[str] = ()  # the words at which the model must stop
     output_schema: dict[str, Any] | None = None  # {} asks for any JSON object

@@ -2,11 +2,16 @@
 
 from __future__ import annotations
 
+import threading
+from collections.abc import Callable, Sequence
+from importlib import import_module
+
 from tooldrill.mockserver.faults import NEUTRAL, CannotApply, Fault
 from tooldrill.mockserver.model import ApiError, Incoming, Reply, Request, Wire
 
 from . import react
 from .base import Dialect
+from .deferred import Deferred, Table
 from .openai.chat.dialect import ChatCompletions
 from .openai.compatible import COMPATIBLE, at_provider, provider_named
 from .openai.responses.dialect import Responses
@@ -14,11 +19,13 @@ from .provider import Provider
 from .rules import Context, Memory, Rule, Violation
 
 DEFAULT = ChatCompletions()  # also words the errors for a request that no dialect claims
-DIALECTS: dict[str, Dialect] = {}
+DIALECTS: Table[Dialect] = Table(lambda: _load())
 PROVIDERS: list[Provider] = []
-RULES: dict[str, Rule] = {}
+RULES: Table[Rule] = Table(lambda: _load())  # where several have one name, the first
 FAULTS: dict[str, Fault] = {}  # to look one up. To strike with one, ask `fault_for`
 _FAULTS_BY_DIALECT: dict[str, dict[str, Fault]] = {}
+_USED: list[Dialect | Deferred] = []
+_LOADING = threading.RLock()
 
 __all__ = [
     "COMPATIBLE",
@@ -38,28 +45,48 @@ __all__ = [
 ]
 
 
-def use(*dialects: Dialect) -> None:
+def use(*dialects: Dialect | Deferred) -> None:
     """Serve these, and no others."""
-    for table in (DIALECTS, PROVIDERS, RULES, FAULTS, _FAULTS_BY_DIALECT):
-        table.clear()
-    PROVIDERS.extend(dict.fromkeys(dialect.provider for dialect in dialects))
-    for dialect in dialects:
-        DIALECTS[dialect.name] = dialect
-        _FAULTS_BY_DIALECT[dialect.name] = {f.name: f for f in (*NEUTRAL, *dialect.faults)}
-        for fault in _FAULTS_BY_DIALECT[dialect.name].values():
+    with _LOADING:
+        PROVIDERS[:] = dict.fromkeys(dialect.provider for dialect in dialects)
+        FAULTS.clear()
+        _FAULTS_BY_DIALECT.clear()
+        for fault in (*NEUTRAL, *(fault for dialect in dialects for fault in dialect.faults)):
             FAULTS.setdefault(fault.name, fault)
+        _index(dialects)
+
+
+def _index(used: Sequence[Dialect | Deferred]) -> None:
+    """The tables keep the order of `use`, whichever dialect was loaded first."""
+    loaded = [dialect for dialect in used if isinstance(dialect, Dialect)]
+    rules: dict[str, Rule] = {}
+    for dialect in loaded:
+        _FAULTS_BY_DIALECT[dialect.name] = {f.name: f for f in (*NEUTRAL, *dialect.faults)}
         for rule in dialect.rules:
-            RULES.setdefault(rule.name, rule)
+            rules.setdefault(rule.name, rule)
+    DIALECTS.loaded, RULES.loaded = {dialect.name: dialect for dialect in loaded}, rules
+    _USED[:] = used
+
+
+def _load(wanted: Callable[[Deferred], bool] = lambda _: True) -> None:
+    with _LOADING:
+        used = [
+            import_module(d.module).DIALECT if isinstance(d, Deferred) and wanted(d) else d
+            for d in _USED
+        ]
+        if used != _USED:
+            _index(used)
 
 
 use(DEFAULT, Responses())
 
 
 def claiming(incoming: Incoming) -> Dialect | None:
-    for dialect in DIALECTS.values():
+    for dialect in DIALECTS.loaded.values():
         if dialect.claims(incoming):
             return dialect
-    return None
+    _load(lambda deferred: deferred.wants(incoming))
+    return next((d for d in DIALECTS.loaded.values() if d.claims(incoming)), None)
 
 
 def of(request: Request) -> Dialect:
@@ -68,15 +95,19 @@ def of(request: Request) -> Dialect:
 
 def unscripted(incoming: Incoming) -> Wire | None:
     """What even a replay may answer by itself, such as the list of models."""
-    fixed = (provider.answer(incoming) for provider in PROVIDERS if incoming.method == "GET")
-    return next(filter(None, fixed), None)
+    return _fixed(incoming) if incoming.method == "GET" else None
 
 
 def beside_the_model(incoming: Incoming, memory: Memory) -> Wire | None:
     """The reply of any endpoint that needs no script. It is made up, so no replay may give it."""
-    fixed = (provider.answer(incoming) for provider in PROVIDERS)
-    stored = (dialect.answer(incoming, memory) for dialect in DIALECTS.values())
-    return next(filter(None, fixed), None) or next(filter(None, stored), None)
+    _load(lambda deferred: deferred.wants(incoming))
+    stored = (dialect.answer(incoming, memory) for dialect in DIALECTS.loaded.values())
+    return _fixed(incoming) or next(filter(None, stored), None)
+
+
+def _fixed(incoming: Incoming) -> Wire | None:
+    # The default provider is asked last, since it takes any request for /models.
+    return next(filter(None, (provider.answer(incoming) for provider in PROVIDERS[::-1])), None)
 
 
 def check(request: Request, context: Context) -> list[Violation]:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 from tooldrill.mockserver.faults.fault import Fault
@@ -21,6 +21,7 @@ class Dialect(ABC):
     forms: Sequence[Form]  # the ways in which its requests carry calls
     rules: Sequence[Rule] = ()
     faults: Sequence[Fault] = ()  # beside the neutral ones
+    hints: Mapping[str, str] = {}  # by check id, where the usual hint is not in its terms
     restreams = False  # a recorded plain reply may be replayed as a stream, and the other way round
 
     @abstractmethod

@@ -7,6 +7,7 @@ from dataclasses import dataclass, replace
 from typing import Any, Literal
 
 from tooldrill.mockserver.model import ApiError, Call, Form, Reply, Request, Wire
+from tooldrill.mockserver.support import values
 
 # What a fault asks of the app:
 #   harmless   nothing: it must go on as if the reply were an ordinary one
@@ -84,4 +85,15 @@ def strike(fault: Fault, request: Request, reply: Reply, index: int) -> Reply:
         return fault.on_text(reply)
     if len(reply.calls) < max(fault.needs_calls, fault.needs_calls and index + 1):
         raise CannotApply("it needs several calls in one reply")
-    return fault.reply(request, reply, index) if fault.reply else reply
+    struck = fault.reply(request, reply, index) if fault.reply else reply
+    if reason := unsendable(request, struck):
+        raise CannotApply(reason)
+    return struck
+
+
+def unsendable(request: Request, reply: Reply) -> str | None:
+    """Why the wire cannot carry these calls. It drops what the token limit left unfinished."""
+    if request.object_arguments and reply.finish != "length":
+        if not all(isinstance(values.read(call.arguments), dict) for call in reply.calls):
+            return f"this reply of {request.form.title} can only hold arguments that are an object"
+    return None
