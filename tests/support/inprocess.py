@@ -63,7 +63,7 @@ def cli(*arguments, cwd=ROOT, env=None):
 
 
 def run_pytest(source, *options, folder=None, env=None):
-    """Run a test file with no plugin but ours. Gives pytester's result, with the report's `runs`.
+    """Run a test file with no plugin but ours. Gives pytester's result, with `report` and its `runs`.
 
     For what happens at import or start-up, or with other plugins, use `pytester`.
     """
@@ -82,5 +82,6 @@ def run_pytest(source, *options, folder=None, env=None):
             finally:
                 sys.modules.pop("test_it", None)
         result = pytest.RunResult(code, out.getvalue().splitlines(), err.getvalue().splitlines(), 0)
-        result.runs = json.loads((folder / "report.json").read_bytes())["runs"]
+        result.report = json.loads((folder / "report.json").read_bytes())
+        result.runs = result.report["runs"]
     return result
