@@ -27,7 +27,7 @@ from .questions import PLAIN_ANSWER, Question, answers_to, question_of
 from .tool_sets import Profile, Route, ToolNames, ToolSet
 
 _MADE_UP = 30  # answers in a row with no step of the script, and three more for each open call
-_SAME_WAY = 2  # times that a question gets the same answer while nothing else happens
+_SAME_WAY = 2  # times that a question gets the same answer with no call in between
 
 
 def script_of(name: str, steps: Sequence[Step]) -> Scenario:
@@ -79,8 +79,7 @@ class AuditSource(Source):
         if (request := ask.request) is None:
             return endpoints.answer(ask, ())
         noted = self._follow_turns(request)
-        open_calls = self._latest.reply.calls if self._latest and self._latest.reply else ()
-        if self._made_up > _MADE_UP + 3 * len(open_calls):
+        if self._made_up > _MADE_UP + 3 * self._open_calls:
             reason = "the app kept asking after the answers that the audit made up for it. "
             return ask.refuse(facts.NotChosen(f"{reason}Give it real ones with a scenario."))
         place = self._place_for(ask.link, request)
@@ -92,12 +91,21 @@ class AuditSource(Source):
         if self._is_scripted(answer.place) and not answer.side:
             self.begun.add(self.turn)
             self._latest, self._made_up = answer, 0
-            self._asked.clear()
+            if self._open_calls:
+                self._asked.clear()
         else:
             self._made_up += 1
         for call in answer.reply.calls if answer.reply else ():
             self._users_of_calls[call.id] = self.plan.turns[self.turn].user
         return answer
+
+    @property
+    def _open_calls(self) -> int:
+        return len(self._latest.reply.calls) if self._latest and self._latest.reply else 0
+
+    @property
+    def _has_steps_left(self) -> bool:
+        return bool(self._latest and self._latest.place and self._latest.place.next)
 
     def closing_facts(self) -> Sequence[Fact]:
         return self.plan.facts
@@ -179,8 +187,7 @@ class AuditSource(Source):
         self.questions.setdefault(question, request)
         answers = answers_to(request, self._choice.answers)
         text = self.plan.route.answers.get(question, answers[0])
-        waiting = self._latest and self._latest.place and self._latest.place.next
-        self._asked[question] += not waiting
+        self._asked[question] += not (self._open_calls and self._has_steps_left)
         if (again := self._asked[question] - _SAME_WAY) > 0:  # a supervisor, sent round and round
             text = self._profile.ways_out.get(question) or answers[-again % len(answers)]
         failed = self._latest and self._latest.error  # then it may be asking for a summary

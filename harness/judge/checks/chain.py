@@ -307,13 +307,15 @@ def _wording(
         yield TEXT_DROPPED.found(message, exchange)
     if asked.fault and (key := asked.fault.echo) and f'"{key}"'.encode() not in exchange.raw:
         yield TEXT_DROPPED.found(f"The call's `{key}` is not echoed.", exchange)
-    if any(m.role == "user" for m in exchange.link.added):
-        question = next((m.text for m in before.messages[::-1] if m.role == "user"), "")
-        is_nudge = asked.link.results and sum(m.text == question for m in before.messages) == 1
-        if (
-            question
-            and not is_nudge
-            and any(m.role == "user" and m.text == question for m in exchange.link.added)
-        ):
-            message = f"{values.clip(question, 60)!r} is in the history once more."
-            yield USER_REPEATED.found(message, exchange)
+    added = [m.text for m in exchange.link.added if m.role == "user" and m.text]
+    if added and (question := _last_question(before)) in added:
+        message = f"{values.clip(question, 60)!r} is in the history once more."
+        yield USER_REPEATED.found(message, exchange)
+
+
+def _last_question(request: Request) -> str:
+    """Words that come straight after a result are the app's own, such as "Go on"."""
+    roles = ["", *(message.role for message in request.messages)]
+    pairs = zip(roles, request.messages, strict=False)
+    asked = [m.text for after, m in pairs if m.role == "user" and after != "tool"]
+    return asked[-1] if asked else ""

@@ -307,27 +307,34 @@ def _expected(asked: Exchange, exchange: Exchange, evidence: Evidence) -> Iterat
 def _traced(conversation: Conversation) -> Iterator[Finding]:
     """Follow the markers in generated arguments to the results that quote them."""
     owners: dict[str, Result] = {}
-    strays = []
     for exchange in conversation.exchanges:
-        for result in (
-            exchange.link.results if not (exchange.link.repeats or exchange.refused) else ()
-        ):
+        if exchange.link.repeats or exchange.refused:
+            continue
+        strays = []
+        for result in exchange.link.results:
             own = samples.markers(result.call.arguments)
             if own and result.via == "message" and not result.call.flaw:
                 owners.update(dict.fromkeys(own, result))
-                quoted = samples.markers(result.text)
-                if quoted and not quoted & own:
-                    strays.append((result, exchange, quoted))
-    quotes = {id(result): sorted(quoted & owners.keys()) for result, _, quoted in strays}
-    for result, exchange, _quoted in strays:
-        # A tool with state may well quote another call. Only a copy or an exchange is proof.
-        for other in (owners[marker] for marker in quotes[id(result)]):
-            copied = other.text == result.text and other.call.name == result.call.name
-            ring = other
-            for _ in exchange.link.results:
-                if ring is not result and quotes.get(id(ring)):
-                    ring = owners[quotes[id(ring)][0]]
-            if copied or ring is result:
+                if (quoted := samples.markers(result.text)) and not quoted & own:
+                    strays.append((result, quoted))
+        quotes = {
+            id(result): [owners[marker] for marker in sorted(quoted & owners.keys())]
+            for result, quoted in strays
+        }
+        for result, _ in strays:
+            if other := _swapped_with(result, quotes):
                 message = f"{show(result.call)} was answered with the result of {show(other.call)}."
                 yield SWAPPED_RESULT.found(message, exchange)
-                break
+
+
+def _swapped_with(result: Result, quotes: dict[int, list[Result]]) -> Result | None:
+    """A tool with state may well quote another call. Proof is a copy, or a ring in one round."""
+    for other in quotes[id(result)]:
+        copied = other.text == result.text and other.call.name == result.call.name
+        ring = other
+        for _ in quotes:
+            if ring is not result and quotes.get(id(ring)):
+                ring = quotes[id(ring)][0]
+        if copied or ring is result:
+            return other
+    return None
