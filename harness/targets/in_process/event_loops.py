@@ -6,9 +6,10 @@ So such an app's connections are not kept alive.
 
 from __future__ import annotations
 
-import sys
 import threading
 import traceback
+
+from . import stacks
 
 _RUNNERS = ("asyncio.base_events", "asyncio.runners", "trio._core._run", "uvloop")
 
@@ -18,7 +19,7 @@ def is_running() -> bool:
     own = threading.get_ident()
     return any(
         frame.f_globals.get("__name__") in _RUNNERS
-        for thread, top in sys._current_frames().items()
+        for thread, top in stacks.tops().items()
         if thread != own
         for frame, _ in traceback.walk_stack(top)
     )

@@ -5,7 +5,6 @@ A request that answers an earlier drill's call is known by its id. These are the
 
 from __future__ import annotations
 
-import sys
 import threading
 import traceback
 from dataclasses import dataclass, field
@@ -19,7 +18,7 @@ from tooldrill.mockserver.model import Incoming
 from tooldrill.mockserver.support import redact
 from tooldrill.mockserver.transcript import Exchange
 
-from . import guard
+from . import guard, stacks
 
 _KEPT = 1000
 
@@ -65,7 +64,7 @@ class Leftovers:
             self._older_clients.append((exchange, f"a client that {_past.names[key]} built"))
 
     def _asking_thread(self) -> str | None:
-        tops = sys._current_frames() if _past.frames else {}
+        tops = stacks.tops() if _past.frames else {}
         for thread, (frame, name) in list(_past.frames.items()):
             stack = _stack(tops.get(thread))
             if frame not in stack:
@@ -97,7 +96,7 @@ class Leftovers:
             if psutil.Process().children():
                 _past.with_processes.add(self._key)
         for thread in set(threading.enumerate()) - self._threads:
-            stack = _stack(sys._current_frames().get(thread.ident or 0))
+            stack = _stack(stacks.tops().get(thread.ident or 0))
             own = [frame for frame in stack if is_apps(frame.f_code.co_filename)]
             # One that waits for work, or serves, will be asked by the next test itself.
             idle = any(_module(frame) in ("queue", "selectors") for frame in stack[:3])

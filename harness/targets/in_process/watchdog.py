@@ -16,6 +16,8 @@ from tooldrill import _clock
 from tooldrill.harness.judge.evidence import Outcome
 from tooldrill.mockserver.session import Session
 
+from . import stacks
+
 _TICK_SECONDS = 0.05
 _GRACE_SECONDS = 0.3
 _IMPORT_SECONDS = 120  # how long imports may go on past the timeout
@@ -93,7 +95,7 @@ class Watchdog:
 
     def _modules(self) -> set[str]:
         """Those on the app's stack."""
-        top = sys._current_frames().get(self._thread)
+        top = stacks.tops().get(self._thread)
         frames = traceback.walk_stack(top) if top else ()
         return {str(frame.f_globals.get("__name__")) for frame, _ in frames}
 
