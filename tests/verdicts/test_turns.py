@@ -192,7 +192,8 @@ def new_user():
                 except BaseException as error:
                     seen.append(type(error))
                     raise
-                agent.messages.append({"role": "tool", "tool_call_id": call["id"], "content": result})
+                answer = {"role": "tool", "tool_call_id": call["id"], "content": result}
+                agent.messages.append(answer)
     return send
 
 seen = []
