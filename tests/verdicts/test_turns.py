@@ -88,23 +88,16 @@ class RepairsOnlyErrors(Chat):
             super().repair(start, error)
 
 
-def sharing_one_history():
-    shared = Chat()
-    return lambda: shared
-
-
 def failures(new_chat, drills=TURNS):
     result = audited(
-        lambda drill: drill.converse(lambda make=new_chat(): make().ask),
-        tools=[search],
-        drills=drills,
+        lambda drill: drill.converse(lambda: new_chat().ask), tools=[search], drills=drills
     )
     assert "skipped" not in result.verdicts.values()
     return {name: found for name, found in result.verdicts.items() if found}
 
 
 def test_a_correct_chat():
-    assert failures(lambda: Chat) == {}
+    assert failures(Chat) == {}
 
 
 @pytest.mark.parametrize(
@@ -118,16 +111,21 @@ def test_a_correct_chat():
     ],
 )
 def test_a_turn_that_went_wrong_must_not_spoil_the_next(chat, drill, check):
-    assert failures(lambda: chat) == {drill: check}
+    assert failures(chat) == {drill: check}
 
 
 def test_a_good_turn_with_calls_must_be_kept_whole():
-    found = failures(lambda: SavesNoResults, ["single_call", "second_turn"])
+    found = failures(SavesNoResults, ["single_call", "second_turn"])
     assert found == {"second_turn": "protocol.unanswered_call"}
 
 
 def test_two_users_must_not_share_a_history():
-    assert failures(sharing_one_history) == {"two_users": "chain.mixed_history"}
+    def app(drill):
+        shared = Chat()
+        drill.converse(lambda: shared.ask)
+
+    result = audited(app, drills=["second_turn", "two_users"])
+    assert result.verdicts == {"second_turn": "", "two_users": "chain.mixed_history"}
 
 
 def test_an_app_that_forgets_the_first_turn_only_warns():
