@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
+from tooldrill.mockserver.scenario.matcher import Matcher
 from tooldrill.mockserver.scenario.script import Scenario, Step
 
 from .calls import CallMaker, Choice
@@ -13,14 +14,19 @@ from .tool_sets import ToolSet
 
 
 def as_scenario(plan: Plan, choice: Choice, sets: Sequence[ToolSet]) -> Scenario:
-    """The calls that lead to its set of tools come first, and then each turn's script."""
+    """The hand-offs that lead to its set of tools come first, and then each turn's script."""
     own_set = plan.tool_set
     assert own_set is not None
     by_names = {each.names: each for each in sets}
-    steps = [
-        Step(calls=(CallMaker(by_names[names].request, choice, [tool]).call(),))
-        for names, tool in plan.route.calls.items()
-    ]
+    steps: list[Step] = []
+    callers: list[Scenario] = []  # agents that have the drilled one inside a tool
+    first_offer = None
+    for names, tool in plan.route.calls.items():
+        first_offer = first_offer or Matcher(tools=tuple(sorted(names)))
+        steps.append(Step(calls=(CallMaker(by_names[names].request, choice, [tool]).call(),)))
+        if tool not in by_names[names].handoffs:
+            callers.append(Scenario((*steps, Step(PLAIN_ANSWER)), when=first_offer))
+            steps, first_offer = [], None
     for number, script in enumerate(plan.scripts):
         steps += [Step(user=plan.turns[number].text)] * bool(number) + list(script)
     return Scenario(
@@ -29,4 +35,5 @@ def as_scenario(plan: Plan, choice: Choice, sets: Sequence[ToolSet]) -> Scenario
         plan.turns[0].text,
         otherwise=next(reversed(list(plan.route.answers.values())), PLAIN_ANSWER),
         answer_tool=choice.answer_tool or own_set.answer_tool,
+        others=tuple(callers),
     )

@@ -63,7 +63,7 @@ def cli(*arguments, cwd=ROOT, env=None):
 
 
 def run_pytest(source, *options, folder=None, env=None):
-    """Run a test file with no plugin but ours. Gives pytester's result, with `report` and its `runs`.
+    """Run a test file with no plugin but ours. Gives pytester's result, `report` and `runs`.
 
     For what happens at import or start-up, or with other plugins, use `pytester`.
     """

@@ -1,9 +1,12 @@
 """The audit follows an app past its side requests, and to each of its agents."""
 
+import sys
+
 import pytest
 
-from support import slow
+from support import ROOT, found_in, slow
 from support.agents import Agent, FirstCallOnly, audited, chosen, invoice, reboot, said, search
+from support.inprocess import cli
 from support.tiny import post
 
 FEW = ["single_call", "same_tool_twice", "handoff_beside_call"]
@@ -198,3 +201,20 @@ def test_an_endpoint_that_is_not_served_is_named():
     result = audited(app, drills=["single_call"])
     (finding,) = result.runs[0]["findings"]
     assert "/audio/speech" in finding["message"] and finding["blame"] != "app"
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("app", [routed, handing_off, delegating])
+def test_a_saved_drill_finds_its_own_way_to_the_agent(app, tmp_path):
+    def command(agent):
+        code = f"from verdicts.test_following import *; {app.__name__}({agent.__name__})"
+        return "--", sys.executable, "-c", code
+
+    tests = ROOT / "tests"
+    save = "--drill=same_tool_twice", "--save", tmp_path
+    assert cli("audit", "--all-tools", *save, *command(Agent), cwd=tests).returncode == 0
+    (saved,) = [path for path in tmp_path.iterdir() if "call: reboot" in path.read_text()]
+    run = "run", saved, "--json", tmp_path / "r.json"
+    for agent, checks in (Agent, []), (FirstCallOnly, ["protocol.unanswered_call"]):
+        cli(*run, *command(agent), cwd=tests)
+        assert found_in(tmp_path / "r.json") == checks
