@@ -8,7 +8,7 @@ from datetime import datetime
 from functools import partial
 
 from tooldrill.harness.spy.hooks import Stub
-from tooldrill.mockserver.dialects import FAULTS
+from tooldrill.mockserver.dialects import FAULTS, at_provider
 from tooldrill.mockserver.scenario import Step
 from tooldrill.mockserver.support.errors import UsageError, nearest
 
@@ -114,11 +114,12 @@ _WITH_VALID_CALLS = [
 ]
 
 
-def _of_faults() -> Iterator[AuditDrill]:
+def _of_faults(provider: str) -> Iterator[AuditDrill]:
     for name, fault in FAULTS.items():
         # An error that no retry can cure does not pass.
         script = partial(with_fault, fault, 1 if fault.retryable else None)
-        yield AuditDrill(name, family_of(fault), fault.summary, script, fault.default)
+        default = at_provider(fault, provider).default
+        yield AuditDrill(name, family_of(fault), fault.summary, script, default)
     for name in (
         "cut_off",
         "unknown_tool",
@@ -186,13 +187,15 @@ _WITH_TURNS = [
 ]
 
 
-def all_drills() -> dict[str, AuditDrill]:
-    return {d.name: d for d in (*_WITH_VALID_CALLS, *_of_faults(), *_STUBBED, *_WITH_TURNS)}
+def all_drills(provider: str = "") -> dict[str, AuditDrill]:
+    return {d.name: d for d in (*_WITH_VALID_CALLS, *_of_faults(provider), *_STUBBED, *_WITH_TURNS)}
 
 
-def select(names: Iterable[str], *, everything: bool, spy: bool) -> list[AuditDrill]:
+def select(
+    names: Iterable[str], *, everything: bool, spy: bool, provider: str = ""
+) -> list[AuditDrill]:
     """The drills with these names or in these families, or else the usual ones."""
-    known = all_drills()
+    known = all_drills(provider)
     usable = {name: each for name, each in known.items() if spy or each.stub is None}
     names = list(names)
     for name in names:

@@ -11,7 +11,7 @@ from hypothesis import assume
 from hypothesis import strategies as st
 
 from tooldrill.mockserver import dialects
-from tooldrill.mockserver.dialects import FAULTS
+from tooldrill.mockserver.dialects import FAULTS, at_provider
 from tooldrill.mockserver.faults import NEUTRAL, CannotApply, flaw_of, strike
 from tooldrill.mockserver.model import Call, Reply, Request, Tool
 from tooldrill.mockserver.scenario import FaultSpec, Scenario, Step
@@ -173,7 +173,7 @@ def conversations_with(
     max_rounds: int,
     faults: Iterable[str] | None,
 ) -> st.SearchStrategy[Scenario]:
-    names = _passing_faults() if faults is None else list(faults)
+    names = _passing_faults(request.provider) if faults is None else list(faults)
     for name in names:
         if name not in FAULTS:
             raise UsageError(f"there is no fault {name!r}. {nearest(name, FAULTS)}")
@@ -203,11 +203,11 @@ def conversations_with(
     return scenarios()
 
 
-def _passing_faults() -> list[str]:
+def _passing_faults(provider: str) -> list[str]:
     return [
         name
         for name, fault in FAULTS.items()
-        if fault.default
+        if at_provider(fault, provider).default
         and fault.retryable
         and fault.effect not in ("endless", "no_answer")
         and not fault.on_answer

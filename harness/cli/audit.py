@@ -21,7 +21,12 @@ _FILE_SUFFIXES = (".yaml", ".yml")
 
 def audit(options: Namespace) -> int:
     runner = Runner(options)
-    chosen = drills.select(options.drill, everything=options.all_drills, spy=runner.has_spy)
+    chosen = drills.select(
+        options.drill,
+        everything=options.all_drills,
+        spy=runner.has_spy,
+        provider=runner.settings.provider,
+    )
     if options.save and Path(options.save).suffix in _FILE_SUFFIXES and len(chosen) > 1:
         raise UsageError("--save takes a folder, or a .yaml file with one --drill")
     auditor, terminal = Auditor(options, runner, chosen), Terminal()

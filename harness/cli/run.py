@@ -94,7 +94,9 @@ def lint(options: Namespace) -> int:
 def _linted(file: Scenario | Cassette, settings: Settings) -> Run:
     if isinstance(file, Scenario):
         return Run(file.name)
-    session = convert.transcript(file, settings.rules_off, redactor_for(settings))
+    session = convert.transcript(
+        file, settings.rules_off, redactor_for(settings), settings.provider
+    )
     evidence = Evidence(session.exchanges, session.conversations, Outcome("unknown"), "lint")
     in_use = redact.IN_USE.set(session.redactor)
     findings, allowed = settings.sort(judge(evidence), file.name)

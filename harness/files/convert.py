@@ -32,9 +32,12 @@ _WORD = re.compile(r"[A-Za-z]+|[0-9]+|\S")
 
 
 def transcript(
-    cassette: Cassette, rules_off: Collection[str] = (), redactor: Redactor | None = None
+    cassette: Cassette,
+    rules_off: Collection[str] = (),
+    redactor: Redactor | None = None,
+    provider: str = "",
 ) -> Session:
-    session = Session(Replayer([], redactor=redactor), rules_off=rules_off)
+    session = Session(Replayer([], redactor=redactor), rules_off=rules_off, provider=provider)
     for each in cassette.interactions:
         if each.asks_model:
             try:

@@ -85,7 +85,7 @@ def broken_rules(evidence: Evidence) -> Iterator[Finding]:
         refused = exchange.refused or (
             evidence.source != "script"
             and exchange.error is not None
-            and exchange.error.status in (400, 404)
+            and exchange.error.status in (400, 404, *(v.error.status for v in exchange.violations))
             and not exchange.error.is_ours
         )
         for violation in exchange.violations:
