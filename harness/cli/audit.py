@@ -13,6 +13,7 @@ from tooldrill.harness.reports.terminal import Terminal
 from tooldrill.mockserver.faults.fault import CannotApply
 from tooldrill.mockserver.support.errors import UsageError
 
+from . import inputs
 from .auditor import Auditor
 from .runner import Runner, data_of, finish
 
@@ -21,11 +22,12 @@ _FILE_SUFFIXES = (".yaml", ".yml")
 
 def audit(options: Namespace) -> int:
     runner = Runner(options)
+    provider = inputs.settings_of(options).provider
     chosen = drills.select(
         options.drill,
         everything=options.all_drills,
         spy=runner.has_spy,
-        provider=runner.settings.provider,
+        provider=provider,
     )
     if options.save and Path(options.save).suffix in _FILE_SUFFIXES and len(chosen) > 1:
         raise UsageError("--save takes a folder, or a .yaml file with one --drill")

@@ -2,9 +2,7 @@
 
 from __future__ import annotations
 
-from tooldrill.mockserver.dialects.openai.rules.rule import (
-    rule,
-)
+from tooldrill.mockserver.dialects.openai.rules.rule import rule
 from tooldrill.mockserver.dialects.openai.rules.view import Raw, View
 from tooldrill.mockserver.dialects.rules import Errors
 from tooldrill.mockserver.model import ApiError

@@ -17,6 +17,8 @@ from tooldrill.mockserver.support.values import as_list, as_str
 
 from .reading import CALLS, OUTPUTS
 
+_FOREIGN = frozenset(("parsed_arguments", "tool_calls", "tool_call_id"))
+
 
 @rule(
     "responses",
@@ -101,7 +103,6 @@ def reasoning_status(view: View) -> Errors:
     "Append the item itself, not its dump. Calls and results are items of their own here.",
 )
 def foreign_key(view: View) -> Errors:
-    for i, item in view.odd_shapes:
-        for key in ("parsed_arguments", "tool_calls", "tool_call_id"):
-            if key in item and item.get("role") != "tool":
-                yield unknown(f"input[{i}].{key}")
+    for i, item in view.items:
+        if not _FOREIGN.isdisjoint(item) and item.get("role") != "tool":
+            yield unknown(f"input[{i}].{min(_FOREIGN.intersection(item))}")

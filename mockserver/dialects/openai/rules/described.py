@@ -7,6 +7,7 @@ import re
 from tooldrill.mockserver.dialects.rules import Errors, Rule
 from tooldrill.mockserver.model import ApiError
 
+from .histories import Histories
 from .rule import rule
 from .shapes import Walk
 from .view import HISTORY, View
@@ -30,14 +31,10 @@ def in_options(view: View) -> list[ApiError]:
 
 
 def in_history(view: View) -> list[ApiError]:
-    chat = view.request.dialect == "chat"
-    if chat and not view.odd_shapes:
-        return []
     walk = Walk(view.request.dialect)
-    walk.entries("messages" if chat else "input", view.odd_shapes)
     for key in ("instructions", "previous_response_id"):
         walk.parameter(key, view.body.get(key))
-    return walk.errors
+    return view.context.memory.of(Histories).errors_in(view) + walk.errors
 
 
 def unclaimed(errors: list[ApiError], view: View, others: list[Rule]) -> dict[str, list[ApiError]]:

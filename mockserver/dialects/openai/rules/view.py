@@ -14,7 +14,6 @@ from tooldrill.mockserver.support.values import as_dict, as_list, as_str
 Raw = dict[str, Any]
 is_name = re.compile(r"[a-zA-Z0-9_-]+").fullmatch
 ROLES = ("system", "assistant", "user", "function", "tool", "developer")
-_SPEAKERS = ("user", "assistant", "system", "developer")
 LONG_CONTENT = 2**20
 HISTORY = ("messages", "input", "previous_response_id", "instructions")
 
@@ -38,24 +37,6 @@ def _is_plain_call(call: Any) -> bool:
         return False
 
 
-def _is_plain_item(item: Raw) -> bool:
-    kind = item.get("type")
-    if kind is None:
-        return len(item) == 2 and item.get("role") in _SPEAKERS and type(item.get("content")) is str
-    if kind == "function_call_output":
-        output, call_id = item.get("output"), item.get("call_id")
-        short = type(output) is str and len(output) <= LONG_CONTENT
-        return len(item) == 3 and short and type(call_id) is str
-    return (
-        kind == "function_call"
-        and len(item) == 4
-        and type(item.get("call_id"))
-        is type(item.get("name"))
-        is type(item.get("arguments"))
-        is str
-    )
-
-
 class View(rules.View):
     def __init__(self, request: Request, context: Context) -> None:
         super().__init__(request, context)
@@ -67,9 +48,6 @@ class View(rules.View):
         self.odd_roles: list[tuple[int, Any]] = []
         self.odd_contents: list[tuple[int, Raw]] = []
         self.odd_calls: list[tuple[str, Any]] = []
-        self.odd_shapes: list[tuple[int, Any]] = [  # those that the table of shapes must see
-            entry for entry in self.items if not _is_plain_item(entry[1])
-        ]
         self._sort()
 
     def _sort(self) -> None:
@@ -78,27 +56,19 @@ class View(rules.View):
                 self.odd_roles.append((i, message))
                 continue
             content, calls = message.get("content"), message.get("tool_calls")
-            if calls is None:
-                plain = len(message) == (3 if role == "tool" else 2)
-            elif type(calls) is not list or len(calls) != 1 or not _is_plain_call(calls[0]):
-                plain = self._sort_calls(i, message) and len(message) == 3
-            else:
-                plain = len(message) == 3 and "content" in message
+            if calls is not None and (
+                type(calls) is not list or len(calls) != 1 or not _is_plain_call(calls[0])
+            ):
+                self._sort_calls(i, message)
             if type(content) is not str or len(content) > LONG_CONTENT:
                 if not (calls and content is None and role == "assistant"):
                     self.odd_contents.append((i, message))
-                    plain = False
-            if not plain:
-                self.odd_shapes.append((i, message))
 
-    def _sort_calls(self, i: int, message: Raw) -> bool:
-        """Says whether they are all plain."""
+    def _sort_calls(self, i: int, message: Raw) -> None:
         self.odd_callers.append((i, message))
-        before = len(self.odd_calls)
         for j, call in enumerate(as_list(message["tool_calls"])):
             if not _is_plain_call(call):
                 self.odd_calls.append((f"messages[{i}].tool_calls[{j}]", call))
-        return len(self.odd_calls) == before
 
     @cached_property
     def tools(self) -> list[tuple[int, Raw]]:
