@@ -1,23 +1,17 @@
-"""Embeddings that are good enough to retrieve with: texts that share words are closer."""
+"""OpenAI's endpoint for embeddings."""
 
 from __future__ import annotations
 
 import base64
-import hashlib
-import math
-import re
 import struct
 from typing import Any
 
-from tooldrill.mockserver.dialects import tokens
+from tooldrill.mockserver.dialects import tokens, vectors
 from tooldrill.mockserver.model import ApiError, Wire
 from tooldrill.mockserver.support import values
 
 from . import frames
 
-_WORD = re.compile(r"[\u3040-\u9fff]|[^\W\u3040-\u9fff]+")  # Chinese and Japanese have no spaces
-_PLACES = struct.Struct("<16I")  # each word has a part in so many of the dimensions
-_ORDER_WEIGHT = 0.1  # of the whole text, so that no two texts get one vector
 _SIZES = {"text-embedding-3-small": 1536, "text-embedding-3-large": 3072}
 _USUAL_SIZE, _LARGEST_SIZE = 1536, 8192
 _MOST_INPUTS = 2048
@@ -33,7 +27,7 @@ def answer(body: dict[str, Any], deployment: str) -> Wire:
     packed = body.get("encoding_format") == "base64"
     data = []
     for index, each in enumerate(inputs):
-        floats = _vector(each, size or _SIZES.get(model, _USUAL_SIZE))
+        floats = vectors.embedding(each, size or _SIZES.get(model, _USUAL_SIZE))
         layout = struct.Struct(f"<{len(floats)}f")
         raw = layout.pack(*floats)
         vector = base64.b64encode(raw).decode() if packed else layout.unpack(raw)
@@ -67,15 +61,3 @@ def _refusal(model: str, inputs: list[_Input], size: Any) -> ApiError | None:
     if size is not None and (type(size) is not int or not 1 <= size <= largest):
         return ApiError(f"Invalid value for 'dimensions'. Must be from 1 to {largest}.")
     return None
-
-
-def _vector(given: _Input, size: int) -> list[float]:
-    """The sum of a few dimensions for each word, which its hash picks, scaled to length 1."""
-    words = _WORD.findall(values.folded(given).casefold()) if isinstance(given, str) else given
-    weights = {**{f"word {word}": 1.0 for word in words}, f"whole {given}": _ORDER_WEIGHT}
-    vector = [0.0] * size
-    for feature, weight in weights.items():
-        for number in _PLACES.unpack(hashlib.blake2b(values.encode(feature)).digest()):
-            vector[(number >> 1) % size] += weight if number & 1 else -weight
-    length = math.hypot(*vector)
-    return [part / length for part in vector] if length else [1.0, *vector[1:]]
