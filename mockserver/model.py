@@ -66,6 +66,7 @@ class Message:
     calls: Sequence[Call] = ()
     call_id: str = ""
     name: str = ""
+    other_readings: Sequence[str] = ()  # of a result that the client may have wrapped in an object
 
 
 @dataclass(slots=True)

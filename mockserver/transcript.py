@@ -21,6 +21,7 @@ class Result:
     text: str
     via: Literal["message", "unpaired", "prose", "system"] = "message"
     echo: Call | None = None  # the call as the app's history has it
+    other_readings: Sequence[str] = ()  # where `text` is only the likeliest
 
 
 @dataclass(frozen=True, slots=True)

@@ -38,7 +38,15 @@ def results(
             answer = _take(answers, [not m.call_id for m in answers])
         if answer is not None:
             paired = echo is not None or bool(answer.call_id) or call.flaw is not None
-            found.append(Result(call, answer.text, "message" if paired else "unpaired", echo))
+            found.append(
+                Result(
+                    call,
+                    answer.text,
+                    "message" if paired else "unpaired",
+                    echo,
+                    answer.other_readings,
+                )
+            )
     return found
 
 

@@ -4,7 +4,8 @@ from __future__ import annotations
 
 import re
 from collections.abc import Callable, Iterator, Mapping
-from typing import Any
+from contextlib import suppress
+from typing import Any, NamedTuple
 
 from tooldrill.mockserver.support import values
 from tooldrill.mockserver.support.errors import nearest
@@ -16,6 +17,13 @@ _PART = re.compile(r"""\.?([^.\[\]]+)|\[(?:"([^"]*)"|'([^']*)'|(-?\d+))\]""")
 
 class BadReference(Exception):
     """A reference is malformed, or finds nothing. The message says why."""
+
+
+class Ambiguous(NamedTuple):
+    """A result that can be read in several ways. A path takes the first in which it is found."""
+
+    likeliest: Any
+    others: list[Any]
 
 
 def _path(found: re.Match[str]) -> list[str]:
@@ -49,7 +57,16 @@ def _look_up(found: re.Match[str], results: Mapping[str, Any]) -> Any:
     name, *path = _path(found)
     if name not in results:
         raise BadReference(f"{found[0]} needs a result of {name}, and the app has sent none.")
-    value = results[name]
+    result = results[name]
+    if not isinstance(result, Ambiguous):
+        return _follow(path, result, found[0])
+    for value in (result.likeliest, *result.others):
+        with suppress(BadReference):
+            return _follow(path, value, found[0])
+    return _follow(path, result.likeliest, found[0])  # to raise its error
+
+
+def _follow(path: list[str], value: Any, reference: str) -> Any:
     for key in path:
         value = values.read(value) if isinstance(value, str) else value
         if isinstance(value, dict) and key in value:
@@ -63,7 +80,7 @@ def _look_up(found: re.Match[str], results: Mapping[str, Any]) -> Any:
         else:
             advice = nearest(key, value, " ") if isinstance(value, dict) else ""
             shown = values.clip(values.dumps(value), 200)
-            raise BadReference(f"{found[0]} finds no {key!r} in {shown}. {advice}".strip())
+            raise BadReference(f"{reference} finds no {key!r} in {shown}. {advice}".strip())
     return value
 
 

@@ -270,7 +270,7 @@ def _form(exchange: Exchange) -> Iterator[Finding]:
 
 
 def gives(expected: object, result: Result) -> bool:
-    if values.says(expected, result.text):
+    if any(values.says(expected, text) for text in (result.text, *result.other_readings)):
         return True
     return result.via in ("prose", "system") and (
         values.fits(expected, pairing.value_of(result)) or str(expected) in result.text

@@ -12,6 +12,7 @@ from tooldrill.mockserver.conversations import history, pairing
 from tooldrill.mockserver.facts import Fact
 from tooldrill.mockserver.model import Request
 from tooldrill.mockserver.scenario.matcher import nearest_miss
+from tooldrill.mockserver.scenario.references import Ambiguous
 from tooldrill.mockserver.scenario.script import Place, Scenario
 from tooldrill.mockserver.sources.base import Answer, Ask, Source
 from tooldrill.mockserver.support import values
@@ -222,7 +223,10 @@ def _results(link: Link) -> dict[str, Any]:
     if follows is not None and follows.place is not None:
         specs = dict(zip(map(id, follows.calls), follows.place.sent, strict=False))
         for result in link.results:
-            value = known[result.call.name] = pairing.value_of(result)
+            value = pairing.value_of(result)
+            if result.other_readings:
+                value = Ambiguous(value, list(map(values.read, result.other_readings)))
+            known[result.call.name] = value
             if (spec := specs.get(id(result.call))) and spec.label:
                 known[spec.label] = value
     return known
