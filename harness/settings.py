@@ -41,6 +41,7 @@ class Settings:
     intercept: tuple[str, ...] = ()  # hosts that we answer for, as the app's HTTPS proxy
     base_url_variables: tuple[str, ...] = ()  # further variables that get our URL
     leave_providers: tuple[str, ...] = ()  # whose keys and URLs stay as they are
+    served: tuple[str, ...] = ()  # no user's setting: the providers that a run records or replays
 
     def adding(self, **lists: Any) -> Settings:
         """These settings, with more entries in some of their lists."""

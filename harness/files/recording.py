@@ -23,6 +23,9 @@ _PLURALS = {
     redact.SHAPED: "key-shaped strings",
     redact.MATCHED: "matches of redact patterns",
 }
+_FEWER_PATTERNS = (
+    "The earlier cassette had redact patterns that this run lacks, so read it before you commit it"
+)
 
 
 @dataclass(frozen=True)
@@ -56,6 +59,7 @@ class Recording(LiveRun):
         old = cassette.load(str(path)) if updating else None
         self.prompt = old.prompt if old and plan.prompt is None else plan.prompt
         redactor = redactor_for(settings)
+        self._lacks_patterns = cassette.patterns_in(path) > len(settings.redact)
         self._recorder = Recorder(
             path,
             Upstreams(
@@ -70,6 +74,7 @@ class Recording(LiveRun):
             prompt=self.prompt,
             run=plan.run,
             proxies=ways_round_us(settings.intercept),
+            updated=old,
         )
         self._updater: Updater | None = None
         if old:
@@ -101,7 +106,7 @@ class Recording(LiveRun):
         journal = recorder.journal
         if fate == "empty":
             return f"{path} has all that was asked, and is unchanged" if self._only_replayed else ""
-        removed = _removed(recorder.removed)
+        removed = _removed(recorder.removed) + f". {_FEWER_PATTERNS}" * self._lacks_patterns
         if fate == "rival":
             return (
                 f"another recording wrote {path} first, and stays there. This one is in "
@@ -124,15 +129,16 @@ def _removed(kinds: dict[str, str]) -> str:
 def upstream_flags(old: Cassette, flag: str) -> list[str]:
     """Those that record from where a cassette was recorded. The real APIs need none."""
     default, providers = dialects.DEFAULT.provider, known.providers()
-    asked = {
-        d.provider.name for each in old.interactions if (d := dialects.claiming(each.incoming))
-    }
-    urls = {name: providers[name].url for name in sorted(asked)} | old.upstreams
-    if default.name not in asked and len(urls) > 1 and urls.get(default.name) == default.url:
+    hosts = (each.host for each in old.own_interactions())
+    real = {owner.name: owner.url for host in hosts if (owner := known.owning(host))}
+    urls = real | old.upstreams
+    if default.name not in real and len(urls) > 1 and urls.get(default.name) == default.url:
         del urls[default.name]
     if all(name in providers and url == providers[name].url for name, url in urls.items()):
         return []
-    return [f"{flag}={f'{name}=' * (name != default.name)}{url}" for name, url in urls.items()]
+    if list(urls) == [default.name]:  # bare, since a gateway may have had every provider's form
+        return [f"{flag}={urls[default.name]}"]
+    return [f"{flag}={name}={url}" for name, url in urls.items()]
 
 
 def again(old: Cassette, settings: Settings, command: Sequence[str], only_changed: str) -> Again:

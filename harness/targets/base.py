@@ -3,10 +3,11 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Protocol
 
 from tooldrill.harness.judge.evidence import Observation
+from tooldrill.harness.settings import Settings
 from tooldrill.harness.spy.hooks import Stub
 from tooldrill.mockserver.scenario import references
 from tooldrill.mockserver.scenario.references import fill
@@ -47,6 +48,11 @@ class Launch:
     @property
     def recording(self) -> bool:
         return self.session.source.kind == "record"
+
+    def serving(self, settings: Settings) -> Settings:
+        """A target's settings, with the providers that this run's source needs."""
+        providers = tuple(self.session.source.providers)
+        return replace(settings, served=providers) if providers else settings
 
 
 class Running(Protocol):

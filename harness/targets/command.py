@@ -60,9 +60,8 @@ class Command:
     def point(self, launch: Launch, stack: ExitStack) -> tuple[Pointing, str, str]:
         """Open a port for the session. Also gives its URL, and a mark for the app's processes."""
         url = stack.enter_context(self.server.port_for(launch.session))
-        pointing = Pointing(
-            self.server, url, self.arguments, self.settings, recording=launch.recording
-        )
+        settings = launch.serving(self.settings)
+        pointing = Pointing(self.server, url, self.arguments, settings, recording=launch.recording)
         stack.callback(pointing.close)
         return pointing, url, os.urandom(8).hex()
 

@@ -71,14 +71,16 @@ def is_loopback(host: str) -> bool:
 def treatments(settings: Settings, *, recording: bool) -> dict[Provider, Treatment]:
     """What a drill does with each known provider."""
     left = known.named(settings.leave_providers)
-    chosen = [DEFAULT.provider, *known.named([settings.provider])]
+    chosen = [DEFAULT.provider, *known.named([settings.provider, *settings.served])]
 
     def treatment(provider: Provider) -> Treatment:
         has_dialect = provider in PROVIDERS
-        if provider in left or (recording and not has_dialect):
+        if provider in left:
             return "left"
         if provider in chosen:
             return "served"
+        if recording and not has_dialect:
+            return "left"
         if any(is_loopback(address_of(u)[0]) for u in map(users, provider.url_variables) if u):
             return "own_mock"
         return "served" if has_dialect else "withheld"
@@ -111,7 +113,8 @@ def variables(
     for provider, how in treatments(settings, recording=recording).items():
         if how == "served":
             found.update(dict.fromkeys(provider.unset))
-            found.update(provider.variables(base_url, key, earlier, recording=recording))
+            url = known.own_url(provider, base_url) if recording else base_url
+            found.update(provider.variables(url, key, earlier, recording=recording))
         elif how == "withheld":
             needed = provider in intercepted or bool(settings.base_url_variables)
             for name in provider.key_headers:

@@ -3,6 +3,6 @@
 from __future__ import annotations
 
 from .interactions import JOURNAL, Cassette
-from .reader import build, is_cassette, load, read
+from .reader import build, is_cassette, load, patterns_in, read
 
-__all__ = ["JOURNAL", "Cassette", "build", "is_cassette", "load", "read"]
+__all__ = ["JOURNAL", "Cassette", "build", "is_cassette", "load", "patterns_in", "read"]

@@ -13,6 +13,8 @@ from typing import Any, Literal, NamedTuple, Protocol
 from tooldrill.mockserver.support import limits, sse, values
 from tooldrill.mockserver.support.edits import Edit, across, applied
 
+from . import archives
+
 # Whether a value, under its key, belongs to the protocol and not to what is said in it.
 Fixed = Callable[[str, Any], bool]
 # A model's reply, any other reply that may come in fragments, or what is whole from the start.
@@ -111,7 +113,7 @@ def edited(body: bytes, editor: Editor, fixed: Fixed, kind: Kind = "file") -> by
     if found := parts(body):
         return _upload(body, found, editor, fixed)
     if is_binary(body):
-        return editor.binary(body)
+        return archives.edited(body, editor.binary) or editor.binary(body)
     if (document := parsed(body)) is not None:
         # Some servers stream a reply as one array of chunks.
         events = document if kind == "model" and isinstance(document, list) else [document]

@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 from urllib.parse import unquote
 
 from tooldrill.mockserver import dialects
+from tooldrill.mockserver.dialects import known
 from tooldrill.mockserver.dialects.rules import Memory
 from tooldrill.mockserver.model import ApiError, Incoming, Reply, Request
 from tooldrill.mockserver.support import values
@@ -67,6 +68,14 @@ class Cassette:
     prompt: str | None = None  # what the app was handed, where that was recorded
     upstreams: dict[str, str] = field(default_factory=dict)  # by provider, where we recorded it
     patterns: int = 0  # how many of the user's own it was redacted with
+
+    def other_providers(self) -> list[str]:
+        """Those beside the default one whose requests it holds."""
+        claiming = filter(None, (dialects.claiming(each.incoming) for each in self.interactions))
+        found = dict.fromkeys(dialect.provider for dialect in claiming)
+        found.pop(dialects.DEFAULT.provider, None)
+        copies = [p for p in known.named(self.upstreams) if p not in dialects.PROVIDERS]
+        return [provider.name for provider in (*found, *copies)]
 
     def own_interactions(self) -> list[Interaction]:
         """Other recorders also catch traffic to other services, which never comes to us."""

@@ -96,7 +96,7 @@ class Journal:
             now = _state(self.cassette)
             if now and (now != self._before or self._is_of_this_run()):
                 return "rival"
-            self.path.replace(self.cassette)
+            self.path.replace(self.cassette.resolve())  # a link to it stays a link
         return "saved"
 
     def _is_of_this_run(self) -> bool:

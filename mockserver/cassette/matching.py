@@ -15,7 +15,7 @@ from tooldrill.mockserver.dialects.rules import Memory
 from tooldrill.mockserver.model import Call, Incoming, Message, Request
 from tooldrill.mockserver.support import secrets, values
 
-from . import bodies
+from . import archives, bodies
 
 LOOSE_PARTS = ("system", "descriptions", "extra_tools")
 _PREFIX = re.compile(r"^.*/v\d\w*(?=/)|^[^/]*/+(?=/)|^[^/]+")
@@ -90,6 +90,8 @@ def _of_other(incoming: Incoming) -> Iterator[Line]:
 def content(data: bytes) -> str:
     """A file, whole: a digest would hide what is to be redacted or ignored in it."""
     data = bodies.plain(data) if data.startswith(bodies.GZIP) else data  # gzip notes the time
+    if members := archives.members(data):  # and so does a zip file
+        return " ".join(f"{info.filename}: {each.decode('latin-1')}" for info, each in members)
     if bodies.is_binary(data):
         return data.decode("latin-1")
     rows = [data] if bodies.parsed(data) is not None else data.splitlines()

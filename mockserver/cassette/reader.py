@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 import base64
+import re
+from pathlib import Path
 from typing import Any
 
 from tooldrill.mockserver import dialects
@@ -38,6 +40,16 @@ def is_cassette(document: Document) -> bool:
 
 def load(path: str) -> Cassette:
     return build(read(path))
+
+
+def patterns_in(path: Path) -> int:
+    """How many redact patterns a cassette was recorded with. A damaged one may still tell."""
+    try:
+        with path.open("rb") as file:
+            head = file.read(2**16).partition(b"\ninteractions:")[0]
+    except OSError:
+        return 0
+    return int(found[1]) if (found := re.search(rb"\n    patterns: (\d{1,9})", head)) else 0
 
 
 def build(document: Document) -> Cassette:

@@ -104,6 +104,13 @@ def named(names: Collection[str]) -> list[Provider]:
     return [provider for name, provider in providers().items() if name in names]
 
 
+def own_url(provider: Provider, base_url: str) -> str:
+    """Ours, for its clients. A provider that only copies a dialect is told apart by the path."""
+    return (
+        base_url if provider in PROVIDERS else f"{base_url.removesuffix('/v1')}/{provider.name}/v1"
+    )
+
+
 def owning(host: str) -> Provider | None:
     """The provider whose real API is at this host."""
     return next((provider for provider in providers().values() if provider.owns(host)), None)

@@ -57,6 +57,10 @@ class Provider:
             if earlier(name)
         }
 
+    def breaks_off(self, stream: bytes) -> bool:
+        """Whether a stream of any endpoint shows that more was to come."""
+        return False
+
     def answer(self, incoming: Incoming) -> Wire | None:
         """The reply of an endpoint that needs no script, such as the list of models."""
         return None

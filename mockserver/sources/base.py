@@ -62,6 +62,7 @@ class Source(ABC):
     generated = False  # we wrote the script, not knowing the app's habits
     redactor: Redactor | None = None  # where it writes or compares, and so brings the run's own
     allow: Sequence[str] = ()  # the checks that its files allow
+    providers: Sequence[str] = ()  # those whose clients must come to us, whatever else is set
 
     @abstractmethod
     async def answer(self, ask: Ask) -> Answer:

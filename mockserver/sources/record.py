@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import asyncio
 import os
+import re
 import ssl
 from collections.abc import AsyncIterator, Mapping
 from concurrent.futures import ThreadPoolExecutor
@@ -16,7 +17,7 @@ import httpx
 
 from tooldrill.mockserver import dialects, facts
 from tooldrill.mockserver.cassette import bodies, matching, wholeness
-from tooldrill.mockserver.cassette.interactions import Interaction
+from tooldrill.mockserver.cassette.interactions import Cassette, Interaction
 from tooldrill.mockserver.cassette.journal import Fate, Journal
 from tooldrill.mockserver.cassette.scrub import scrubbed, scrubbed_url
 from tooldrill.mockserver.dialects.base import Dialect
@@ -28,6 +29,8 @@ from .base import Answer, Ask, Source
 from .upstreams import HOP_BY_HOP, NoUpstream, Route, Upstreams
 
 _FRAME_ENDS = (b"\n\n", b"\r\n\r\n")
+# Google and xAI refuse a key with a 400.
+_BAD_KEY = re.compile(r"API key (not valid|expired)|(Incorrect|Invalid) API key", re.IGNORECASE)
 
 
 @dataclass(eq=False)
@@ -63,23 +66,27 @@ class Recorder(Source):
         prompt: str | None = None,
         run: str | None = None,
         proxies: Mapping[str, str | None] | None = None,
+        updated: Cassette | None = None,
     ) -> None:
         """Nothing is written before `journal.open()`.
 
         `proxies` say, by host, which one to take in place of the environment's, which may be ours.
+        `updated` is the cassette whose exchanges this one takes over.
         """
         self._proxies = proxies or {}
         self._upstreams, self.redactor, self._timeout = upstreams, redactor, timeout
         redactor.learn(upstreams.secrets())
         self.removed: dict[str, str] = {}  # the kind of each value that was kept out of the file
         self._counting = redactor.counting(self.removed)
-        shown = {name: self._shown(url) for name, url in upstreams.urls().items()}
+        self.providers = upstreams.named
+        old = updated or Cassette("", [])
+        shown = old.upstreams | {name: self._shown(url) for name, url in upstreams.urls().items()}
         self.journal = Journal(
             path,
             run,
             upstream=shown.pop(dialects.DEFAULT.provider.name, None),
             upstreams=shown,
-            patterns=len(redactor.patterns),
+            patterns=max(len(redactor.patterns), old.patterns),
             prompt=prompt and self._counting.text(prompt),
         )
         # One thread keeps the entries in order, and the server answers others meanwhile.
@@ -181,17 +188,18 @@ class Recorder(Source):
     async def _keep(self, record: Interaction, relay: _Relay) -> None:
         """A reply that is not whole, or that only refuses our key, is not worth replaying."""
         self._troubles.pop(relay.request, None)
-        status, flaw = record.status, ""
-        if status < 300 and (
-            flaw := wholeness.flaw(record, relay.ask.request, measured=relay.measured)
-        ):
-            self._trouble(relay, flaw)
-        elif status in (401, 403, 408, 429) or status >= 500:
+        status, flaw, bad_key = record.status, "", False
+        if status < 300:
+            if flaw := wholeness.flaw(record, relay.ask.request, measured=relay.measured):
+                self._trouble(relay, flaw)
+        else:
             said = values.clip(relay.dialect.read_error(status, record.response).message, 300)
-            variable = next(iter(relay.route.provider.key_headers), "its variable")
-            advice = f" Set {variable} to a key that it accepts." * (status == 401)
-            self._trouble(relay, f"answered {status}: {said}{advice}")
-        if not flaw and status != 401:
+            bad_key = status == 401 or (status == 400 and bool(_BAD_KEY.match(said)))
+            if bad_key or status in (403, 408, 429) or status >= 500:
+                variable = next(iter(relay.route.provider.key_headers), "its variable")
+                advice = f" Set {variable} to a key that it accepts." * bad_key
+                self._trouble(relay, f"answered {status}: {said}{advice}")
+        if not (flaw or bad_key):
             await self.write(record)
         self._waiting.discard(relay)
 

@@ -55,6 +55,7 @@ class Replayer(Source):
             self.redactor.spare(self._again.command)
         self._cassettes, self._loose = cassettes, tuple(dict.fromkeys(loose))
         self._all = [each for cassette in cassettes for each in cassette.interactions]
+        self.providers = [name for each in cassettes for name in each.other_providers()]
         self._numbers = {each: number for number, each in enumerate(self._all, 1)}
         self._played: set[Interaction] = set()
         self._asked = self._missed = False

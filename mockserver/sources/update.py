@@ -25,6 +25,7 @@ class Updater(Source):
     ) -> None:
         self.redactor, self.missed = recorder.redactor, False
         self._replayer, self._recorder = replayer, recorder
+        self.providers = [*replayer.providers, *recorder.providers]
         self._texts = writing.entries_in(content, cassette)
         if b"\r\n" in content[:100]:
             recorder.journal.line_end = b"\r\n"

@@ -20,6 +20,7 @@ HOP_BY_HOP = {
     *("content-length", "transfer-encoding", "accept-encoding", "date"),
 }
 _NAMED = re.compile(r"([\w.-]+)=(.*)", re.DOTALL)
+_SERVER = "Give its URL bare, or add --provider {} (setting `provider`)."
 _IN_PATH = "/:@=,"
 _VERSION = re.compile(r"/v\d\w*(?=/|$)")
 
@@ -44,21 +45,37 @@ class Upstreams:
         alias: str = "",
         intercepted: Collection[str] = (),
     ) -> None:
-        """Each is a URL, or PROVIDER=URL. `alias` is the compatible server that the app is for."""
+        """Each is a URL, or PROVIDER=URL. `alias` is the provider that the app is written for."""
         self._earlier, self._flag, self._intercepted = earlier, flag, intercepted
-        self._default = dialects.DEFAULT.provider
+        self._default = default = dialects.DEFAULT.provider
+        providers = known.providers()
         self._given: dict[str, str] = {}
-        self._bare = False
+        self._bare = False  # the default's upstream takes all that is sent to its variable
         for text in given:
             name, url = found.groups() if (found := _NAMED.fullmatch(text)) else ("", text)
-            if name and name != alias and name not in (names := known.providers()):
-                raise UsageError(f"{flag}: there is no provider {name!r}. {nearest(name, names)}")
-            if name in ("", alias):
-                name, self._bare = self._default.name, True
+            if name not in ("", alias, *providers):
+                advice = _SERVER.format(name) if name in dialects.COMPATIBLE else ""
+                advice = advice or nearest(name, providers)
+                raise UsageError(f"{flag}: there is no provider {name!r}. {advice}")
+            if name not in providers:
+                name, self._bare = default.name, True
             if self._given.setdefault(name, self._checked(url)) != url:
                 raise UsageError(f"{flag}: {name} is given two upstreams")
+        self.named = [name for name in self._given if name != default.name]
+        # These speak the default's form, so only their URL or their key tells them from it.
+        self._copies = [p for p in known.named([alias, *self.named]) if p not in dialects.PROVIDERS]
+        for copy in filter(self._copies.__contains__, known.named([alias])):
+            self._share_with_default(copy)
         for url in self.urls().values():
             self._checked(url)
+
+    def _share_with_default(self, copy: Provider) -> None:
+        """An app for such a server often reaches it by the default's variables, key and all."""
+        given, default = self._given, self._default.name
+        if self._bare:
+            given.setdefault(copy.name, given[default])
+        elif copy.name in given and default not in given and not self._keys_of(copy):
+            given[default], self._bare = given[copy.name], True
 
     def _checked(self, url: str) -> str:
         if MARK in url:
@@ -73,7 +90,8 @@ class Upstreams:
 
     def urls(self) -> dict[str, str]:
         """By provider: those that were given, or else those of the environment."""
-        usual = {p.name: p.upstream("/", None, self._earlier) for p in dialects.PROVIDERS}
+        served = [*dialects.PROVIDERS, *self._copies]
+        usual = {p.name: p.upstream("/", None, self._earlier) for p in served}
         providers = known.providers()
         return self._given or {
             name: url
@@ -125,12 +143,18 @@ class Upstreams:
         dialect = dialects.claiming(incoming)
         carried = set(secrets.credentials(incoming.headers, incoming.query))
         ours = carried.intersection(self._keys_of(self._default))
+        for copy in self._copies:
+            if incoming.path.startswith(known.own_url(copy, "")):
+                return copy
+            if copy.name in self._given and carried.intersection(self._keys_of(copy)) - ours:
+                return copy
         for provider in [dialect.provider] if dialect else dialects.PROVIDERS:
             if provider is self._default:
                 continue
             if carried.intersection(self._keys_of(provider)) - ours:
                 return provider
-            if self._has_marks_of(provider, incoming) and not (ours and self._bare):
+            through_gateway = ours and self._bare and not self._given.get(provider.name)
+            if self._has_marks_of(provider, incoming) and not through_gateway:
                 return provider
         # A gateway takes every provider's form at the one URL.
         return dialect.provider if dialect and not self._bare else self._default
@@ -166,7 +190,11 @@ def _swapped(text: str, key: str) -> str:
 def _joined(base: str, path: str, provider: Provider) -> str:
     """The upstream's own path takes the place of the one that the real API has."""
     usual = urlsplit(provider.url).path
-    if usual and path.startswith(f"{usual}/"):
+    if provider not in dialects.PROVIDERS:
+        # What is left is what its own client adds to a base URL, which may hold `usual`.
+        path = path.removeprefix(f"/{provider.name}").removeprefix("/v1")
+        path = path.removeprefix(usual) if base else path
+    elif usual and path.startswith(f"{usual}/"):
         path = path.removeprefix(usual)
     elif not usual and _VERSION.fullmatch(base[base.rfind("/") :]):
         path = path[found.end() :] if (found := _VERSION.match(path)) else path

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import base64
+import contextlib
 import re
 from bisect import bisect_right
 from collections.abc import Iterator, Mapping
@@ -67,7 +68,7 @@ def is_placeholder(key: str) -> bool:
     """Whether a credential is a word or two, such as `anything` or `not-needed`."""
     if len(key) < _SHORTEST:
         return True
-    words = re.split(r"[-_ ]", key)
+    words = re.split(r"[-_. ]", key)
     return len(key) <= 20 and all(len(word) <= 15 and _is_word(word) for word in words)
 
 
@@ -89,7 +90,15 @@ def is_credential(name: str, value: str) -> bool:
 def credentials(headers: Mapping[str, str], query: str) -> list[str]:
     """The secrets that a request's headers and query carry."""
     fields = [*headers.items(), *parse_qsl(query)] if query else headers.items()
-    return [value.rpartition(" ")[2] for name, value in fields if is_credential(name, value)]
+    found = [value.rpartition(" ")[2] for name, value in fields if is_credential(name, value)]
+    if cookies := headers.get("cookie"):
+        found += filter(_is_random, (each.partition("=")[2] for each in cookies.split("; ")))
+    scheme, _, encoded = headers.get("authorization", "").partition(" ")
+    if scheme == "Basic":
+        with contextlib.suppress(ValueError):
+            user, _, password = base64.b64decode(encoded).decode().partition(":")
+            found.append(password or user)
+    return found
 
 
 def in_url(url: str) -> list[str]:

@@ -332,3 +332,14 @@ def test_a_gateways_own_path_and_query_do_not_break_a_replay(tape, monkeypatch):
         "gzip",
     )
     assert tape.replay(app) == b'{"data": []}'
+
+
+@pytest.mark.parametrize(
+    "place", ["{}", "interactions: {}", "interactions:\n- request:\n    body: {}"]
+)
+def test_reading_a_cassette_runs_no_tag(tape, tmp_path, place):
+    made = tmp_path / "made"
+    tape.path.write_text(place.format(f"!!python/object/apply:os.mkdir ['{made}']"))
+    for command in ("lint", "convert"):
+        assert cli(command, tape.path).returncode == 2
+    assert not made.exists()

@@ -10,11 +10,13 @@ import pytest
 
 from support import needs, spelt, tiny_app, upstream
 from support.inprocess import cli, run_pytest
-from support.tapes import KEY, answering, asking, say, send, streamed
+from support.tapes import KEY, answering, asking, say, send, stream_of, streamed
 from tooldrill.mockserver import cassette
 
 WHOLE = streamed("The whole answer, to its end.")
 HALF = WHOLE[: WHOLE.index(b"\n\n", 300) + 2]
+NO_DONE = WHOLE.removesuffix(b"data: [DONE]\n\n")
+SECOND_CHOICE = b'data: {"choices": [{"index": 1, "delta": {"content": "An"}}]}\n\n'
 CREATED = b'event: response.created\ndata: {"type": "response.created", "response": {}}\n\n'
 FAILED = b'data: {"type": "response.failed", "response": {"error": {"message": "busy"}}}\n\n'
 JSON = "application/json"
@@ -31,6 +33,11 @@ ENV = {"OPENAI_API_KEY": KEY}
         ("/chat/completions", (JSON, b'{"choices": [{"mess'), "no whole reply"),
         ("/chat/completions", ("text/html", b"<h1>Sign in</h1>"), "no whole reply"),
         ("/chat/completions", {"error": {"message": "busy"}}, "error: busy"),
+        ("/chat/completions", stream_of([{"content": "Th"}], finish="error"), "`error`"),
+        ("/chat/completions", SECOND_CHOICE + NO_DONE, "broke off"),
+        ("/chat/completions", NO_DONE + b'{\n "error": {"message": "busy"}\n}\n', "error: busy"),
+        ("/completions", b'data: {"choices": [{"text": "Th"}]}\n\n', "broke off"),
+        ("/audio/speech", b'data: {"type": "speech.audio.delta"}\n\n', "broke off"),
         ("/responses", CREATED, "broke off"),
         ("/responses", CREATED + FAILED, "error: busy"),
         ("/embeddings", (JSON, b'{"data": [{"embedding": [0.1,'), "broke off"),
@@ -44,6 +51,18 @@ def test_a_reply_that_is_not_whole_leaves_the_old_cassette(tape, path, reply, sa
     (finding,) = [finding for finding in tape.findings if finding.severity == "error"]
     assert finding.check == "replay.upstream_failed" and said in finding.message
     assert tape.text == "interactions: []"
+
+
+def test_a_server_may_leave_out_done(tape):
+    tape.record(lambda _: NO_DONE, lambda: send(asking("Hi", stream=True)))
+    assert tape.findings == [] and tape.path.exists()
+
+
+def test_a_link_to_a_cassette_stays_a_link(tape, tmp_path):
+    (real := tmp_path / "real.yaml").write_text("interactions: []")
+    tape.path.symlink_to(real)
+    tape.record(lambda _: "Hello", lambda: say("Hi"))
+    assert tape.path.is_symlink() and "Hello" in real.read_text()
 
 
 def test_a_retry_that_gets_the_whole_reply_is_kept_alone(tape):

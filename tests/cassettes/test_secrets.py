@@ -1,15 +1,18 @@
 """No secret is written or shown, and nothing else is touched. Every key here is made up."""
 
 import base64
+import io
 import json
 import random
 import shlex
+import zipfile
 
 import pytest
 
 from support import tiny_app, upstream
 from support.inprocess import cli
 from support.tapes import KEY, answering, asking, calling, loop, pieces, say, send, streamed, tool
+from tooldrill.mockserver import cassette
 from tooldrill.mockserver.support.redact import MARK, Redactor, Relay
 
 SHAPED = "sk-proj-" + "Ab3x" * 12
@@ -224,3 +227,42 @@ def test_a_command_with_a_secret_left_out_does_not_run_as_it_is(tape):
     for flag in (f"--redact={MARK}", f"--upstream=http://{MARK}@gateway.test/v1"):
         done = cli("record", tape.path, flag, "--", "true")
         assert done.returncode == 2 and f"in place of {MARK}" in done.stderr
+
+
+PASSWORD = "Zq81xKp0Lm3nB7vC"
+
+
+@pytest.mark.parametrize(
+    "header",
+    [
+        {"cookie": f"theme=dark-and-calm; session={PASSWORD}"},
+        {"authorization": "Basic " + base64.b64encode(f"ann:{PASSWORD}".encode()).decode()},
+    ],
+)
+def test_a_secret_inside_a_header_is_known(tape, header):
+    tape.record(lambda _: f"{PASSWORD} dark-and-calm", lambda: say("Hi", **header))
+    assert tape.replay(lambda: say("Hi")) == "[REDACTED] dark-and-calm"
+
+
+@pytest.mark.parametrize("method", [zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED])
+def test_a_zip_file_loses_its_secrets_and_still_opens(tape, method):
+    def zipped(year):
+        with zipfile.ZipFile(data := io.BytesIO(), "w") as archive:
+            archive.writestr(zipfile.ZipInfo("a.txt", (year, 1, 1, 0, 0, 0)), f"is {KEY}", method)
+        return data.getvalue()
+
+    tape.record(lambda body: ("application/zip", body), lambda: send(zipped(2030), "/files"))
+    (kept,) = cassette.load(str(tape.path)).interactions
+    for body in (kept.request, tape.replay(lambda: send(zipped(2031), "/files"))):
+        assert zipfile.ZipFile(io.BytesIO(body)).read("a.txt") == b"is [REDACTED]"
+
+
+@pytest.mark.parametrize("mode", ["all", "changed"])
+def test_recording_again_without_the_patterns_is_pointed_out(tape, capsys, mode):
+    def record(question, **options):
+        tape.record(lambda _: "Hello", lambda: say(question), **options)
+        return "patterns that this run lacks" in capsys.readouterr().out
+
+    assert not record("ACME-1 a", redact=[r"ACME-\d"])
+    assert not record("ACME-1 b", redact=[r"ACME-\d"], record=mode)
+    assert record("ACME-1 c", record=mode)

@@ -10,13 +10,14 @@ from urllib.parse import urlsplit
 
 from tooldrill.mockserver.dialects.provider import Earlier, Provider
 from tooldrill.mockserver.model import Incoming, Wire
-from tooldrill.mockserver.support import values
+from tooldrill.mockserver.support import sse, values
 
 from . import embeddings, frames, moderations
 
 _AZURE = "AZURE_OPENAI_ENDPOINT"
 _TYPE = "OPENAI_API_TYPE"
 _MODELS = ("gpt-4o", "gpt-4o-mini", "gpt-4.1", "gpt-4.1-mini", "gpt-5", "gpt-5-mini")
+_PARTIAL_EVENTS = (".delta", ".partial_image")  # of audio and images too
 _DEPLOYMENT = re.compile(r"/deployments/([^/]+)/")
 _MODELS_PATH = re.compile(r"/models(?:/(.+?))?/?$")
 
@@ -47,6 +48,19 @@ class _OpenAI(Provider):
         if not path.startswith("/openai/"):
             return usual
         return (not given and earlier(_AZURE)) or urlsplit(usual)._replace(path="/").geturl()
+
+    def breaks_off(self, stream: bytes) -> bool:
+        if b"[DONE]" in stream[-32:]:
+            return False
+        # Some servers send no [DONE]. Each choice has then had its reason to finish.
+        finished: dict[str, bool] = {}
+        kind = ""
+        for event in sse.events(stream):
+            kind = values.as_str(event.get("type"))
+            for choice in values.dicts(event.get("choices")):
+                index = str(choice.get("index") or 0)
+                finished[index] = finished.get(index) or bool(choice.get("finish_reason"))
+        return not all(finished.values()) or kind.endswith(_PARTIAL_EVENTS)
 
     def answer(self, incoming: Incoming) -> Wire | None:
         path, posted = incoming.path, incoming.method == "POST"
