@@ -21,7 +21,7 @@ from .judge.findings import Finding
 from .judge.verdict import Run, judge
 from .settings import Settings, check_allow
 from .targets import environment
-from .targets.base import Launch, Running, Target
+from .targets.base import Launch, Running, Target, Turn
 
 _DRAIN_SECONDS = 10  # for a recorded stream that the app stopped reading
 
@@ -41,6 +41,7 @@ class LiveRun:
         check_allow(source.allow, name)
         self.allow = list(source.allow)
         self.ok = False  # once it is judged
+        self._turns: Sequence[Turn] = ()
         self._shared, self._began = shared, _clock.now()
         cap = RequestCap(source.request_limit(settings.max_requests), shared=shared)
         source.redactor = source.redactor or redactor_for(settings)
@@ -49,7 +50,9 @@ class LiveRun:
     def start(self, target: Target, *given: Any, **named: Any) -> Running:
         """The further arguments are those of a `Launch`, after its timeout."""
         redact.IN_USE.set(self.session.redactor)  # until `run_of`: the target quotes the app too
-        return target.start(Launch(self.session, self.settings.timeout, *given, **named))
+        launch = Launch(self.session, self.settings.timeout, *given, **named)
+        self._turns = launch.turns
+        return target.start(launch)
 
     def play(self, target: Target, *given: Any, **named: Any) -> Run:
         return self.verdict(self.start(target, *given, **named).finish())
@@ -103,6 +106,8 @@ class LiveRun:
             command=self.command,
             seconds=_clock.now() - self._began,
             redactor=self.session.redactor,
+            turns=[(turn.user, turn.text) for turn in self._turns],
+            provider=self.settings.provider,
         )
 
 

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 
+from tooldrill.mockserver.conversations.history import same_agent
 from tooldrill.mockserver.facts import Fact
 from tooldrill.mockserver.model import Request
 
@@ -44,11 +45,10 @@ class ToolSet:
         return frozenset(self.request.tools)
 
     def is_offered_by(self, request: Request) -> bool:
-        """Whether the same agent asks. One may gain or lose some tools as it goes."""
-        names, offered = self.names, frozenset(request.tools)
-        if not request.invites_calls or offered == names:
+        """Whether the same agent asks. To an audit, all that offer the same tools are one."""
+        if not request.invites_calls or frozenset(request.tools) == self.names:
             return request.invites_calls
-        return (offered < names or offered > names) and _role(request) == _role(self.request)
+        return same_agent(self.request, request)
 
 
 @dataclass(slots=True)
@@ -65,9 +65,3 @@ class Profile:
         exact = (each for each in self.sets if each.names == offered)
         akin = (each for each in self.sets if offered < each.names and each.is_offered_by(request))
         return next(exact, None) or next(akin, None)
-
-
-def _role(request: Request) -> str:
-    """How its system prompt begins. The rest often holds the time, or retrieved text."""
-    prompt = next((m.text for m in request.messages if m.role == "system"), "")
-    return "".join(filter(str.isalpha, prompt[:200]))[:60]

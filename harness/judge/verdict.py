@@ -51,6 +51,8 @@ class Run:
     unwatched: Sequence[str] = ()  # tools that were called, and that a command's spy did not find
     tools_offered: Sequence[str] = ()  # by any of the app's agents, as far as an audit knows
     tools_followed: Sequence[str] = ()  # those of them that it called to see where they lead
+    turns: Sequence[tuple[int, str]] = ()  # each user, from 0, and what we had that user say
+    provider: str = ""  # the one that the app is said to be written for
 
     @property
     def ok(self) -> bool:

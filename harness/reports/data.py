@@ -8,36 +8,54 @@ from functools import cache
 from typing import TYPE_CHECKING, Any
 
 from tooldrill.harness.judge.verdict import Run
+from tooldrill.mockserver import dialects
+from tooldrill.mockserver.conversations.history import system_prompt
+
+from . import speakers
 
 if TYPE_CHECKING:
     from tooldrill.harness.judge.findings import Finding
-    from tooldrill.mockserver.model import Call
+    from tooldrill.mockserver.model import Call, Request
     from tooldrill.mockserver.transcript import Exchange
 
 Data = dict[str, Any]
 _Clean = Callable[[str], str]
 
-_TEXT_CHARS = 10_000  # of any one string
+_TEXT_CHARS = 10_000  # of any one string, but for those below
+_MESSAGE_CHARS = 100_000  # of a message, or a string in a raw request
+_ROLE_CHARS = 300  # of an agent's system prompt, by which a reader tells it from the others
 _MESSAGES = 40  # new in one request
 _BODY_CHARS = 200_000  # new in one raw request
-_RUN_CHARS = 1_000_000  # of a run's raw requests; those with a finding are kept beyond it
+# Of a run's messages, after which they are cut like any string, and again of its raw requests,
+# after which only those with a finding are kept.
+_RUN_CHARS = 1_000_000
 
 
 def to_data(run: Run, *, raw: bool = True) -> Data:
     """Everything that reports say about a run. `raw=False` leaves out the request bodies."""
     redact = run.redactor.text
 
-    def whole(text: str) -> str:
+    def redacted(text: str) -> str:
         # Neither UTF-8 nor xdist can carry a lone surrogate.
         return redact(text).encode("utf-8", "backslashreplace").decode("utf-8")
 
-    @cache
+    whole = cache(redacted)  # each request has the earlier ones' strings again
+
     def clean(text: str) -> str:
         return _shorten(whole(text), _TEXT_CHARS)  # in this order, or half a secret would stay
 
-    timeline = [_step(exchange, clean) for exchange in run.exchanges]
+    room = _RUN_CHARS if raw else 0
+
+    def message(text: str) -> str:
+        nonlocal room
+        kept = _shorten(whole(text), _MESSAGE_CHARS if room > 0 else _TEXT_CHARS)
+        room -= len(kept)
+        return kept
+
+    timeline = [_step(exchange, message) for exchange in run.exchanges]
+    agents = _add_speakers(run, timeline, clean)
     if raw:
-        _add_bodies(run, timeline, clean, whole)
+        _add_bodies(run, timeline, lambda text: _shorten(whole(text), _MESSAGE_CHARS), redacted)
     outcome = run.outcome and {
         "kind": run.outcome.kind,
         "summary": clean(run.outcome.summary),
@@ -59,6 +77,7 @@ def to_data(run: Run, *, raw: bool = True) -> Data:
         "unwatched_tools": [clean(name) for name in run.unwatched],
         "timeline": timeline,
         "tools": _tools(run, clean),
+        "agents": agents,
     }
 
 
@@ -124,6 +143,32 @@ def _step(exchange: Exchange, clean: _Clean) -> Data:
         "fault": exchange.fault and exchange.fault.name,
         "lost": exchange.lost,
     }
+
+
+def _add_speakers(run: Run, timeline: list[Data], clean: _Clean) -> list[Data]:
+    """Say of each request who asks, whom, and for whom. Gives the agents."""
+    firsts, agents = speakers.agents(run.exchanges)
+    turns = speakers.turns(run.exchanges, run.turns)
+    for exchange, step in zip(run.exchanges, timeline, strict=True):
+        request = exchange.request
+        step["provider"] = request and _provider(request, run.provider)
+        step["model"] = request and clean(request.model)
+        step["agent"] = agents.get(exchange)
+        step["user"], step["turn"] = turns.get(exchange, (None, None))
+    return [
+        {
+            "system": clean(system_prompt(first.messages))[:_ROLE_CHARS],
+            "tools": list(map(clean, first.tools)),
+        }
+        for first in firsts
+    ]
+
+
+def _provider(request: Request, declared: str) -> str:
+    """A server that copies another's API cannot be told from it by the request."""
+    provider = dialects.of(request).provider
+    copies = provider is dialects.DEFAULT.provider and declared in dialects.COMPATIBLE
+    return declared if copies else provider.name
 
 
 def _call(call: Call, clean: _Clean) -> Data:

@@ -6,6 +6,7 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 
 from tooldrill.harness.targets.shell import printable
+from tooldrill.mockserver.support.redact import MARK
 
 from . import summary
 from .data import Data
@@ -52,6 +53,23 @@ def warnings_text(runs: Sequence[Data]) -> str:
 
 def repeat_command(run: Data) -> str:
     return printable(run["command"]) if run["command"] else ""
+
+
+def put_back(command: Sequence[str]) -> str:
+    """What a command has lost to redaction, and needs again. Empty if it has lost nothing."""
+    places: dict[str, None] = {}
+    for at, argument in enumerate(command):
+        if MARK not in argument:
+            continue
+        if "--" in command[:at]:
+            places["the app's command"] = None
+        elif argument.startswith("--"):
+            places[argument.partition("=")[0]] = None
+        else:
+            places[command[at - 1] if command[at - 1].startswith("--") else "the name"] = None
+    if not places:
+        return ""
+    return f"Put back what {MARK} stands for in {' and '.join(places)}, or this is another run."
 
 
 def result(run: Data) -> Iterator[Line]:
@@ -208,6 +226,8 @@ def _repeat(run: Data, indent: int) -> Iterator[Line]:
     if run["command"]:
         yield _BLANK
         yield line(("Repeat: ", "bold"), repeat_command(run), indent=indent, fit="keep")
+        if note := put_back(run["command"]):
+            yield line((note, "yellow"), indent=indent)
 
 
 def _split(text: str) -> list[str]:

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections import Counter
 from collections.abc import Sequence
 
-from tooldrill.mockserver.model import Message
+from tooldrill.mockserver.model import Message, Request
 
 
 def _key(message: Message) -> tuple[str, str, str, int]:
@@ -19,6 +19,21 @@ def fingerprint(messages: Sequence[Message]) -> int:
 
 def last_user_text(messages: Sequence[Message]) -> str:
     return next((m.text for m in reversed(messages) if m.role == "user"), "")
+
+
+def system_prompt(messages: Sequence[Message]) -> str:
+    return next((m.text for m in messages if m.role == "system"), "")
+
+
+def same_agent(one: Request, other: Request) -> bool:
+    """An agent keeps its role, and may gain or lose some tools as it goes."""
+    ours, theirs = one.tools.keys(), other.tools.keys()
+    return (ours <= theirs or ours >= theirs) and _role(one) == _role(other)
+
+
+def _role(request: Request) -> str:
+    """How its system prompt begins. The rest often holds the time, or retrieved text."""
+    return "".join(filter(str.isalpha, system_prompt(request.messages)[:200]))[:60]
 
 
 def added(before: Sequence[Message], now: Sequence[Message]) -> list[Message]:
