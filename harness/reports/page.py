@@ -9,7 +9,9 @@ from __future__ import annotations
 import base64
 import hashlib
 import json
-from collections.abc import Sequence
+import re
+from collections import Counter
+from collections.abc import Iterator, Sequence
 from importlib.resources import files
 
 from tooldrill.harness.judge.findings import FAMILIES
@@ -17,6 +19,8 @@ from tooldrill.harness.judge.findings import FAMILIES
 from . import summary, text
 from .data import Data
 
+_SCRIPTS = ("page_elements.js", "page_findings.js", "page_run.js", "page_overview.js", "page.js")
+_ESCAPE = re.compile(r"\\(?:\\|x[0-9a-f]{2}|u[0-9a-f]{4}|U00(?:0[0-9a-f]|10)[0-9a-f]{4})")
 _PAGE = """\
 <!doctype html>
 <html lang="en">
@@ -41,12 +45,38 @@ def render(runs: Sequence[Data]) -> str:
     report = summary.document(runs)
     for cause in report["causes"]:
         cause["finding"] = summary.example_of(cause, runs)[1]
-    report["runs"] = [{**run, "command": text.repeat_command(run)} for run in runs]
+    report["runs"] = list(_for_the_page(runs))
     report["words"] = {"families": FAMILIES, "blame": text.BLAME, "endings": text.ENDINGS}
     data = json.dumps(report, ensure_ascii=False, separators=(",", ":")).replace("<", "\\u003c")
-    style, script = _asset("page.css"), _asset("page.js")
+    style, script = _asset("page.css"), "\n".join(['"use strict";', *map(_asset, _SCRIPTS)])
     policy = f"default-src 'none'; style-src {_digest(style)}; script-src {_digest(script)}"
     return _PAGE.format(policy=policy, style=style, data=data, script=script)
+
+
+def _for_the_page(runs: Sequence[Data]) -> Iterator[Data]:
+    """An address has a run's `key`, and not its index, so that it fits the next report too."""
+    seen: Counter[str] = Counter()
+    for run in runs:
+        title = _unescaped(run["name"])
+        seen[title] += 1
+        yield {
+            **run,
+            "title": title,
+            "key": title if seen[title] == 1 else f"{title} ({seen[title]})",
+            "command": text.repeat_command(run),
+            "put_back": text.put_back(run["command"]),
+        }
+
+
+def _unescaped(name: str) -> str:
+    """pytest escapes all but ASCII in a test's parameters. What can be read is put back."""
+
+    def character(escape: re.Match[str]) -> str:
+        meant = escape[0].encode().decode("unicode_escape")
+        return meant if meant.isprintable() else escape[0]
+
+    test, bracket, parameters = name.partition("[")
+    return test + bracket + _ESCAPE.sub(character, parameters) if "::" in test else name
 
 
 def _asset(name: str) -> str:

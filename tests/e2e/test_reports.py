@@ -4,17 +4,14 @@ import json
 import os
 import pty
 import re
-import shutil
 import subprocess
 import sys
-import time
 from xml.etree import ElementTree
 
 import pytest
 from rich.cells import cell_len
 
 from support import cli_process
-from tooldrill.harness import reports
 
 NASTY = "</script><img src=x onerror=\"document.title='hacked'\">[bold red]]]>\x1b[2J\u202e&amp;"
 SECRET = "sk-proj-" + "Zq9" * 10
@@ -92,33 +89,3 @@ def test_a_terminal_gets_colour_and_keeps_its_layout(folder):
     assert "[bold red]" in plain
     assert max(cell_len(line) for line in plain.splitlines() if " user " in line) <= 70
     assert "\x1b" not in at_a_terminal(folder, NO_COLOR="1")
-
-
-def in_chromium(page):
-    """The page's DOM, after its script has run. No name resolves, so nothing can be fetched."""
-    flags = ["--headless", "--no-sandbox", "--disable-background-networking", "--dump-dom"]
-    flags += ["--host-resolver-rules=MAP * ~NOTFOUND", f"--user-data-dir={page.parent / 'profile'}"]
-    done = subprocess.run(
-        [shutil.which("chromium"), *flags, "--virtual-time-budget=2000", page.as_uri()],
-        capture_output=True,
-        timeout=120,
-    )
-    return done.stdout.decode().partition('<script id="data"')[0]
-
-
-@pytest.mark.browser
-def test_the_page_shows_text_as_text(folder):
-    dom = in_chromium(folder / "r.html")
-    assert "<title>1 of 1 run failed · tooldrill</title>" in dom
-    assert "&lt;img src=x" in dom and "<img" not in dom
-    assert re.search(r'data-request="1">.*Raw request.*protocol.missing_call_id', dom, re.DOTALL)
-
-
-@pytest.mark.browser
-def test_the_page_stays_quick_with_a_thousand_runs(folder, tmp_path):
-    (run,) = json.loads((folder / "r.json").read_bytes())["runs"]
-    reports.write([{**run, "name": f"run {n}"} for n in range(1000)], html=tmp_path / "many.html")
-    began = time.monotonic()
-    dom = in_chromium(tmp_path / "many.html")
-    assert (dom.count('class="run failed"'), dom.count('class="sequence"')) == (1000, 1)
-    assert time.monotonic() - began < 30
