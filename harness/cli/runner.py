@@ -10,6 +10,7 @@ from typing import TypeVar
 from tooldrill.harness import reports
 from tooldrill.harness.judge.verdict import Run
 from tooldrill.harness.reports.data import Data
+from tooldrill.harness.reports.text import put_back
 from tooldrill.harness.targets import command
 from tooldrill.harness.targets.base import Target, turns_in
 from tooldrill.harness.targets.service import Service
@@ -18,6 +19,7 @@ from tooldrill.mockserver.scenario import Scenario
 
 from . import inputs
 from .starts import Starts
+from .stderr import complain
 
 _Job = TypeVar("_Job")
 _Done = TypeVar("_Done")
@@ -27,6 +29,9 @@ class Runner:
     def __init__(self, options: Namespace, *, attached: bool = False) -> None:
         self._options = options
         settings = inputs.settings_of(options)
+        # Only a warning: the app may be one whose users really write that mark.
+        if note := put_back([f"--prompt={getattr(options, 'prompt', '')}", "--", *options.command]):
+            complain(note)
         server = Server(port=options.own_port or 0)
         app = command.Command(options.command, server, settings, attached)
         self.target: Target

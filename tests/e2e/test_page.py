@@ -80,7 +80,7 @@ def test_agents(drill):
     desk.ask("I want my money back")
     desk.ask("A-17")
 
-@tooldrill.audit(tools=["lookup"], drills=["second_user"])
+@tooldrill.audit(tools=["lookup"], drills=["two_users"])
 def test_users(drill):
     drill.converse(lambda: Tiny().ask)
 """
@@ -253,12 +253,8 @@ def test_all_of_a_long_message_can_be_read(browser, suite):
     browser.click("button", "Show less")
     browser.click(".raw > summary")
     assert LONG in browser.texts(".raw pre")[0]
-    assert (
-        browser.value(
-            "all('.run *').filter((n) => n.scrollHeight > n.clientHeight + 9 && n.clientHeight).length"
-        )
-        == 0
-    )
+    clips = "(node) => node.clientHeight && node.scrollHeight > node.clientHeight + 9"
+    assert not browser.value(f"all('.run *').some({clips})")
 
 
 def test_what_is_left_out_of_a_huge_message_is_counted(browser, suite):

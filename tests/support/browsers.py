@@ -41,8 +41,8 @@ FIREFOX_PREFERENCES = {
 TAB, ENTER, _CONTROL = "\ue004", "\ue007", "\ue009"
 DESKTOP, PHONE = (1280, 800), (390, 844)
 _HELPERS = """
-const all = (selector) => [...document.querySelectorAll(selector)].filter((n) => n.checkVisibility());
-const one = (selector, text = "") => all(selector).find((node) => node.innerText.includes(text));
+const all = (css) => [...document.querySelectorAll(css)].filter((n) => n.checkVisibility());
+const one = (css, text = "") => all(css).find((node) => node.innerText.includes(text));
 const box = (node) => node.getBoundingClientRect();
 """
 
