@@ -338,7 +338,7 @@ def test_agents_turns_and_the_provider_show(browser, suite):
 
 def test_users_show(browser, suite):
     open_test(browser, suite, "test_users")
-    assert browser.texts(".speakers") == ["User 1", "User 2"]
+    assert browser.texts(".speakers") == ["User 1 · Turn 1", "User 2 · Turn 1", "User 1 · Turn 2"]
 
 
 def test_what_an_app_says_stays_text(browser, suite):
