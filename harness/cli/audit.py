@@ -41,10 +41,9 @@ def audit(options: Namespace) -> int:
     first = auditor.audit.jobs(cap) if needs_cap else []
     runs = {}
     with terminal.progress(len(jobs), "Auditing") as advance:
-        for batch in (first, [job for job in jobs if job.drill.name != cap.name]):
-            for run in runner.each(auditor.drill, batch):
-                runs[run.name] = data_of(run, options)
-                advance(run.name)
+        for run in auditor.drill(first, [job for job in jobs if job.drill.name != cap.name]):
+            runs[run.name] = data_of(run, options)
+            advance(run.name)
     ordered = [runs[job.name] for job in jobs]
     terminal.scorecard(ordered)
     for job in jobs if options.save else ():

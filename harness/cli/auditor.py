@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
+import threading
 from argparse import Namespace
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from functools import partial
 from pathlib import Path
 
@@ -56,11 +57,24 @@ class Auditor:
             stubs=plan.stubs,
         )
 
-    def drill(self, job: Job) -> Run:
-        command = self.command("--drill", job.drill.name)
-        return self.runner.confirmed(
-            lambda target: self.audit.play(job, partial(self.play, command=command, target=target))
-        )
+    def drill(self, first: Sequence[Job], rest: Sequence[Job]) -> Iterator[Run]:
+        """The rest begin once the first have been played, and go on while those are confirmed."""
+        played = {job.name: threading.Event() for job in first}
+
+        def attempt(job: Job, target: Target) -> Run:
+            command = self.command("--drill", job.drill.name)
+            try:
+                return self.audit.play(job, partial(self.play, command=command, target=target))
+            finally:
+                if job.name in played:
+                    played[job.name].set()
+
+        def confirmed(job: Job) -> Run:
+            for event in () if job.name in played else played.values():
+                event.wait()
+            return self.runner.confirmed(partial(attempt, job))
+
+        return self.runner.each(confirmed, [*first, *rest])
 
     def explore(self) -> int | None:
         """Gives the exit code, where the app fails before any drill."""

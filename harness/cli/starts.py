@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import threading
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from dataclasses import replace
 
 from tooldrill.harness.judge.verdict import Run
@@ -15,6 +15,9 @@ from tooldrill.harness.targets.python.target import Python
 from tooldrill.harness.targets.python.warmth import Warmth
 
 from .stderr import complain
+from .turns import Turn, Turns
+
+_Sign = tuple[str, str]  # of an error's cause
 
 
 class Starts:
@@ -25,9 +28,10 @@ class Starts:
         self._warmth: Warmth | None = None
         self._notes: list[str] = []  # what the user goes without, and why
         self._runs = self._told = 0
-        self._turns = _Turns()
-        self._confirmed: set[tuple[str, str]] = set()
-        self._confirming, self._telling = threading.Lock(), threading.Lock()
+        self._turns = Turns()
+        self._confirmed: set[_Sign] = set()
+        self._on_trial: set[_Sign] = set()
+        self._tried, self._telling = threading.Condition(), threading.Lock()
         if spy or not cold:
             self._go_inside(app, cold=cold, spy=spy)
 
@@ -50,21 +54,49 @@ class Starts:
     def confirmed(self, attempt: Callable[[Target], Run]) -> Run:
         """A run whose errors do not come of its being warm. Each cause is tried cold once."""
         target = replace(self.target) if isinstance(self.target, Python) else self.target
-        crowded = self._jobs > 1
-        with self._turns.shared() if crowded else self._turns.alone():
+        with self._turn() as turn:
             run = attempt(target)
-        if _errors(run):
-            with self._confirming:
-                if isinstance(target, Python) and target.was_warm and self._is_new(run):
-                    with self._turns.alone():
-                        cold = attempt(replace(target, warmth=None))
-                    self._compare(run, cold, crowded=crowded)
-                    run = cold
-                self._confirmed.update(sign for signs in _causes(run) for sign in signs)
+        with self._trying(set().union(*_causes(run))):
+            if isinstance(target, Python) and target.was_warm and self._is_new(run):
+                run = self._cold(attempt, target, run, crowded=turn.crowded)
+            self._confirmed.update(sign for signs in _causes(run) for sign in signs)
         run.unwatched = _unwatched(run) if self.has_spy else ()
         with self._telling:
             self._tell()
         return run
+
+    def _turn(self) -> AbstractContextManager[Turn]:
+        return self._turns.shared() if self._jobs > 1 else self._turns.alone()
+
+    @contextmanager
+    def _trying(self, signs: set[_Sign]) -> Iterator[None]:
+        """Runs whose errors may have the same cause wait for each other, and no others do."""
+        with self._tried:
+            self._tried.wait_for(lambda: self._on_trial.isdisjoint(signs))
+            self._on_trial |= signs
+        try:
+            yield
+        finally:
+            with self._tried:
+                self._on_trial -= signs
+                self._tried.notify_all()
+
+    def _cold(
+        self, attempt: Callable[[Target], Run], target: Python, warm: Run, *, crowded: bool
+    ) -> Run:
+        """Errors must show cold, and show alone. A cold run is long, so others go on beside it."""
+        cold_target, errors = replace(target, warmth=None), _errors(warm)
+        with self._turn() as turn:
+            cold = attempt(cold_target)
+        doubted = turn.crowded and _errors(cold) != errors
+        if turn.crowded and crowded and not doubted:
+            with self._turns.alone():
+                doubted = _errors(attempt(target)) != errors
+        if doubted:
+            with self._turns.alone():
+                cold = attempt(cold_target)
+        self._compare(warm, cold, crowded=crowded)
+        return cold
 
     def _is_new(self, run: Run) -> bool:
         distrusted = self._warmth is not None and self._warmth.why_cold is not None
@@ -94,31 +126,6 @@ class Starts:
             self._told += 1
 
 
-class _Turns:
-    """Lets runs go on side by side, or one alone."""
-
-    def __init__(self) -> None:
-        self._door, self._changed, self._inside = threading.Lock(), threading.Condition(), 0
-
-    @contextmanager
-    def shared(self) -> Iterator[None]:
-        with self._door, self._changed:
-            self._inside += 1
-        try:
-            yield
-        finally:
-            with self._changed:
-                self._inside -= 1
-                self._changed.notify_all()
-
-    @contextmanager
-    def alone(self) -> Iterator[None]:
-        with self._door:
-            with self._changed:
-                self._changed.wait_for(lambda: not self._inside)
-            yield
-
-
 def _unwatched(run: Run) -> list[str]:
     asked = [(e.request.tools, e.calls) for e in run.exchanges if e.request]
     return sorted(
@@ -132,7 +139,7 @@ def _errors(run: Run) -> set[str]:
     return {finding.check for finding in run.findings if crashed or finding.severity == "error"}
 
 
-def _causes(run: Run) -> list[set[tuple[str, str]]]:
+def _causes(run: Run) -> list[set[_Sign]]:
     """For each error, what another of the same cause shares: its check and line, or its crash."""
     crashed = run.outcome is not None and run.outcome.kind == "crashed"
     trace = run.outcome.trace if run.outcome and crashed else ""

@@ -6,6 +6,7 @@ import shutil
 import ssl
 import subprocess
 import sys
+import venv
 from pathlib import Path
 
 import psutil
@@ -27,7 +28,14 @@ class Project:
     def __init__(self, folder):
         self.folder, self.installed = folder, folder / "site-packages"
         self.installed.mkdir()
+        self.env = {"PYTHONPATH": str(self.installed)}
         shutil.copy(ROOT / "tests" / "support" / "tiny.py", folder)
+
+    def own_python(self):
+        """From here on, libraries go into an environment that has no tooldrill."""
+        venv.create(home := self.folder / "env", symlinks=True)
+        (self.installed,), self.env = home.glob("lib/*/site-packages"), {"PYTHONPATH": ""}
+        return home / "bin" / "python"
 
     def library(self, name, code=""):
         path = self.installed / f"{name}.py"
@@ -42,7 +50,7 @@ class Project:
         for n, name in enumerate(names):
             (self.folder / name).write_text(json.dumps({"prompt": f"Hi 東 {n}", "steps": steps}))
         arguments = ["run", *names, "--json=r.json", *flags, "--", *command, "{prompt}"]
-        done = cli(*arguments, cwd=self.folder, env={"PYTHONPATH": str(self.installed)})
+        done = cli(*arguments, cwd=self.folder, env=self.env)
         self.said, self.runs = (
             done.stderr,
             json.loads((self.folder / "r.json").read_bytes())["runs"],
@@ -109,12 +117,14 @@ assert odd.PID == user.PID == os.getpid()
     assert project.imports("plain") < 6 and project.said == ""
 
 
-@pytest.mark.parametrize("form", [slow("-m"), slow("launcher"), slow("env")])
-def test_an_installed_app_is_run_afresh_and_watched(project, form):
+@pytest.mark.parametrize("form", [slow("script"), slow("-m"), slow("launcher"), slow("env")])
+def test_an_app_in_its_own_environment_is_run_afresh_and_watched(project, form):
+    python = project.own_python()
     project.library("heavy")
     project.library("tool/__init__")
     code = """
-import sys, heavy, tiny
+import importlib.util, sys, heavy, tiny
+assert not importlib.util.find_spec("tooldrill")
 def lookup(city):
     return city
 def main():
@@ -124,12 +134,15 @@ def main():
     project.library("tool/main", code + "if __name__ == '__main__': main()")
     shutil.move(project.folder / "tiny.py", project.installed)
     launcher = project.folder / "launch"
-    launcher.write_text(
-        f"#!{sys.executable}\nimport sys\nfrom tool.main import main\nsys.exit(main())"
-    )
+    launcher.write_text(f"#!{python}\nimport sys\nfrom tool.main import main\nsys.exit(main())")
     launcher.chmod(0o755)
-    module = [sys.executable, "-m", "tool.main"]
-    command = {"-m": module, "launcher": [launcher], "env": ["env", "A=b", *module]}[form]
+    script = shutil.copy(project.installed / "tool" / "main.py", project.folder)
+    command = {
+        "script": [python, script],
+        "-m": [python, "-m", "tool.main"],
+        "launcher": [launcher],
+        "env": ["env", "A=b", python, "-m", "tool.main"],
+    }[form]
     assert project.run(command=command) == [["dispatch.ran_twice"]] * 4
     assert (project.imports("heavy"), project.imports("tool/main")) == (2, 4)
 
@@ -161,6 +174,22 @@ if sys.argv[1][-1] > "1":  # the first two are cold
 """)
     assert project.run("--jobs=2", times=5) == [[]] * 5
     assert "one run at a time from here on" in project.said and "cold" not in project.said
+
+
+@pytest.mark.slow
+def test_other_runs_go_on_while_an_error_is_confirmed(project):
+    project.library("heavy", "import os\nPID = os.getpid()")
+    crash = """
+import time
+if sys.argv[1].endswith("2"):
+    while heavy.PID == os.getpid() and not os.path.exists("7"):  # cold, it waits for the last
+        time.sleep(0.01)
+    [][0]
+open(sys.argv[1][-1], "w").close()
+"""
+    project.app("import heavy", ASK + crash)
+    found = project.run("--jobs=2", "--timeout=20", times=8)
+    assert (found, project.said) == ([[], [], ["terminate.crashed"], *[[]] * 5], "")
 
 
 @pytest.mark.slow

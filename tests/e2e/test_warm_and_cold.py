@@ -73,3 +73,29 @@ def test_on_a_loop_whose_bugs_only_the_spy_proves(tmp_path):
         "tool_raises": ("failed", ["dispatch.tool_error_escaped"]),
         "tool_returns_object": ("passed", []),
     }
+
+
+# A chat in which Ctrl-C ends the turn and not the program.
+CHAT = """
+import sys, tiny
+
+chat = tiny.Tiny()
+for line in sys.stdin:
+    before = len(chat.messages)
+    try:
+        print(chat.ask(line.strip()))
+    except KeyboardInterrupt:
+        if "--forget" in sys.argv:
+            del chat.messages[before:]
+"""
+
+
+@pytest.mark.parametrize(
+    ("flags", "verdict"),
+    [([], ("failed", ["protocol.unanswered_call"])), (["--forget"], ("passed", []))],
+)
+def test_on_a_chat_whose_tool_is_interrupted(tmp_path, flags, verdict):
+    shutil.copy(ROOT / "tests" / "support" / "tiny.py", tmp_path)
+    (tmp_path / "app.py").write_text(CHAT)
+    found = both_ways(tmp_path, ["turn_after_interrupt"], [sys.executable, "app.py", *flags])
+    assert found == {"turn_after_interrupt": verdict}
