@@ -9,6 +9,9 @@ from pathlib import Path
 from common import ENV, medians, row, seconds
 from servers import free_port, started, tooldrill
 
+from tooldrill.harness.settings import Settings
+from tooldrill.harness.targets import environment
+
 ROOT = Path(__file__).resolve().parents[1]
 CLIENTS = ROOT / "tests" / "clients"
 sys.path.append(str(ROOT))
@@ -16,13 +19,12 @@ sys.path.append(str(ROOT))
 import dev  # noqa: E402
 
 
-def compare(folder, title, app, tool, rounds=5):
+def compare(folder, title, app, tool, rounds=3):
     """The plain run makes one call and gets its answer, from a server that is already up."""
     steps, port = folder / "one_call.json", free_port()
     steps.write_text(json.dumps([{"call": tool}, {"say": "Done."}]))
     quiet = {"cwd": folder, "stdin": subprocess.DEVNULL, "capture_output": True}
-    pointed = {**ENV, "OPENAI_BASE_URL": f"http://127.0.0.1:{port}/v1", "OPENAI_API_KEY": "-"}
-    pointed.update(LANGSMITH_TRACING="false", LANGCHAIN_TRACING_V2="false")
+    pointed = {**ENV, **environment.for_elsewhere(f"http://127.0.0.1:{port}/v1", Settings())}
     command = [sys.executable, "-m", "tooldrill", "audit", "--all-tools", "--jobs=2"]
 
     def audit():

@@ -66,13 +66,21 @@ def load(port, requests):
         list(pool.map(partial(ask, port), (requests[n::CONNECTIONS] for n in range(CONNECTIONS))))
 
 
-def cpu(command, count, **shape):
-    """Microseconds of the server's own time per request, once it is warm."""
-    with started(command, port := free_port()) as process:
-        load(port, bodies(count // 2, **shape))
+def cpu(count, shape, **commands):
+    """Microseconds of each server's own time per request, once it is warm."""
+
+    def spent(process, port):
         before = sum(process.cpu_times()[:2])
         load(port, bodies(count, **shape))
         return (sum(process.cpu_times()[:2]) - before) / count * 1e6
+
+    with contextlib.ExitStack() as stack:
+        runs = {}
+        for name, command in commands.items():
+            process = stack.enter_context(started(command, port := free_port()))
+            runs[name] = partial(spent, process, port)
+            runs[name]()
+        return medians(7, **runs)
 
 
 def start(command):
@@ -97,9 +105,7 @@ def measure(folder):
         ("streamed", 6000, {"stream": True}, 1.5),
         ("200 messages", 1500, {"length": 200}, 1.5),
     ]:
-        took = medians(
-            11, **{k: partial(cpu, c, count, **shape) for k, c in [("a", ours), ("b", aimock)]}
-        )
+        took = cpu(count, shape, a=ours, b=aimock)
         figures = f"{took['a']:.0f} µs", f"aimock {took['b']:.0f} µs"
         row(f"server CPU per request, {name}", *figures, took["a"] / took["b"], target)
 

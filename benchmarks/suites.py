@@ -104,7 +104,7 @@ def measure(folder):
     with started(tooldrill(folder / "steps.json"), port):
         pytest(folder, "test_vcrpy.py", "recording", "--record-mode=once")
     runs = {n: partial(seconds, pytest, folder, f"test_{n}.py", p) for n, p in PLUGINS.items()}
-    took = medians(11, **runs)
+    took = medians(5, **runs)
     rivals = f"aimock {took['aimock']:.1f} s, vcrpy {took['vcrpy']:.1f} s"
     ratio = took["tooldrill"] / min(took["aimock"], took["vcrpy"])
     row("200 tests of three requests", f"{took['tooldrill']:.1f} s", rivals, ratio, 0.5)
