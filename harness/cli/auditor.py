@@ -57,7 +57,7 @@ class Auditor:
             stubs=plan.stubs,
         )
 
-    def drill(self, first: Sequence[Job], rest: Sequence[Job]) -> Iterator[Run]:
+    def drill(self, first: Sequence[Job], rest: Sequence[Job] = ()) -> Iterator[Run]:
         """The rest begin once the first have been played, and go on while those are confirmed."""
         played = {job.name: threading.Event() for job in first}
 

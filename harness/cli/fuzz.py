@@ -34,7 +34,7 @@ def fuzz(options: Namespace) -> int:
     jobs = [job for job in audit.jobs(cap) if job.tool_set.looping]
     if not jobs:
         raise UsageError("the app sends no chosen tool's result back, so there is no loop to fuzz")
-    list(auditor.runner.each(auditor.drill, jobs))
+    list(auditor.drill(jobs))
     by_set = [
         [(job.tool_set, s) for s in generate(job.tool_set, audit.choice, seed, options.examples)]
         for job in jobs
