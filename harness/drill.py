@@ -11,6 +11,7 @@ from pathlib import Path
 from types import TracebackType
 from typing import Any, Self
 
+from tooldrill import _listeners
 from tooldrill.mockserver import scenario
 from tooldrill.mockserver.conversations import pairing
 from tooldrill.mockserver.scenario import Scenario
@@ -263,6 +264,7 @@ class Drill:
     def __enter__(self) -> Self:
         self._target.open()
         _active.append(self)
+        _listeners.tell(self)
         return self
 
     def __exit__(
@@ -311,6 +313,14 @@ class Drill:
         earlier = [exchange for run in self.runs for exchange in run.exchanges]
         return earlier + (list(self._live.session.exchanges) if self._live else [])
 
+    def _runs_to_report(self) -> list[Run]:
+        """Once the drill is over, also the one that a skip or a timeout left with no verdict."""
+        if self._live is None or self in _active:
+            return self.runs
+        live, session = self._live, self._live.session
+        unjudged = Run(live.name, [], list(session.exchanges), redactor=session.redactor)
+        return [*self.runs, unjudged]
+
     def _keys_sent(self, run: ToolRun) -> list[str]:
         """The names of the model's arguments in the call behind a run."""
         replies = (e.calls for e in reversed(self._exchanges()) if e.number <= run.after)
@@ -326,6 +336,7 @@ class Drill:
         if self._live:
             self._judge()
         self._live = live
+        _listeners.tell(self)
         live.start(self._target, **launch)
 
     def _judge(self) -> None:
@@ -362,6 +373,7 @@ class Drill:
 
     def _close(self) -> None:
         _active.remove(self)
+        _listeners.tell(self)
         with closing(self._target), ExitStack() as stack:  # one that fails must not stop the rest
             self._target.disarm()
             while self._recordings:

@@ -19,6 +19,7 @@ FAMILIES = {
     "arguments": "Did it survive malformed calls, without running the tool on them?",
     "recover": "Did it survive HTTP errors, broken streams and odd replies?",
     "replay": "Does it still send what the cassette recorded?",
+    "test": "Did the test pass its own assertions, set-up and teardown?",
 }
 
 

@@ -14,7 +14,7 @@ from tooldrill.mockserver.support.redact import Redactor
 from tooldrill.mockserver.transcript import Exchange
 
 from . import endings, scripts, spied
-from .checks import arguments, chain, dispatch, protocol, recover, replay, terminate
+from .checks import arguments, chain, dispatch, protocol, recover, replay, terminate, test
 from .circumstances import with_circumstances
 from .evidence import Evidence, Outcome
 from .findings import FAMILIES, Check, Finding
@@ -61,7 +61,7 @@ class Run:
 
 def all_checks() -> dict[str, Check]:
     """By id, family by family."""
-    declared = (value for family in _FAMILIES for value in vars(family).values())
+    declared = (value for family in (*_FAMILIES, test) for value in vars(family).values())
     checks = [
         *map(protocol.check_of, RULES.values()),
         *(v for v in declared if isinstance(v, Check)),

@@ -63,6 +63,7 @@ class _NeverRan(Exception):
 class _AuditTest:
     def __init__(self, item: pytest.Function, case: Case) -> None:
         self._item, self._shared, self._drill = item, case.shared, case.drill
+        self.family = case.drill.family
         self._audit: Audit | UsageError = Audit([], case.shared.choice)
         self._job: Job | None = None  # that the reported run does
         self._others: list[Run] = []
@@ -114,7 +115,7 @@ class _AuditTest:
         drill._declare(self._shared.gives_up_with)
         if source is None:
             if isinstance(audit, OutOfReach):
-                self._others = [Run(drill.name, skipped=str(audit), family=self._drill.family)]
+                self._others = [Run(drill.name, skipped=str(audit), family=self.family)]
             elif isinstance(audit, UsageError):
                 raise audit
             drill.runs += self._others
@@ -132,7 +133,7 @@ class _AuditTest:
         drill._play(source, drill.name + via, turns=plan.turns, stubs=plan.stubs)
 
     def _label(self, run: Run) -> None:
-        run.family = self._drill.family
+        run.family = self.family
 
     def end(self, drill: Drill, failure: BaseException | None) -> BaseException | None:
         """What the test must raise, given what the judge would have it raise."""

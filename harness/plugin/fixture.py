@@ -8,11 +8,11 @@ import re
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
-from typing import Any, NoReturn
+from typing import NoReturn
 
 import pytest
 
-from tooldrill.harness import reports, settings
+from tooldrill.harness import settings
 from tooldrill.harness.drill import Drill, DrillFailed, Options
 from tooldrill.harness.targets import environment
 from tooldrill.harness.targets.in_process import target
@@ -20,7 +20,7 @@ from tooldrill.mockserver.support import values
 from tooldrill.mockserver.support.errors import UsageError
 
 from .audit_case import audit_test_of
-from .options import NOTES, REPORTS
+from .options import NOTES, command_of
 
 _SETTINGS: pytest.StashKey[settings.Settings] = pytest.StashKey()
 _RUN: pytest.StashKey[str] = pytest.StashKey()
@@ -67,13 +67,12 @@ def open_drill(request: pytest.FixtureRequest) -> Iterator[Drill]:
             config.stash[_SETTINGS] = settings.load(config.rootpath)
         except UsageError as error:
             _fail(error)
-    test = item.nodeid.partition("::")[2]
     classes = [node.name for node in item.listchain() if isinstance(node, pytest.Class)]
     options = Options(
         config.stash[_SETTINGS],
         item.path.parent,
         cassette_folder(item.path) / _cassette_name(".".join([*classes, item.name])),
-        ["pytest", f"{os.path.relpath(item.path, config.invocation_params.dir)}::{test}"],
+        command_of(item),
         config.getoption("drill_record"),
         config.getoption("drill_upstream"),
         run=_run_id(config),
@@ -117,13 +116,3 @@ def judging(item: pytest.Item, drill: Drill) -> Iterator[None]:
         _fail(failure)
     if failure:
         raise failure
-
-
-def attach(report: Any, item: pytest.Item, drill: Drill) -> None:
-    """Put plain data on the test's report, which xdist carries to the controller."""
-    asked = {kind for kind in REPORTS if item.config.getoption(f"drill_{kind}")}
-    runs = [run for run in drill.runs if asked or run.findings or run.family]
-    report.tooldrill = {
-        "runs": [reports.to_data(run, raw=bool(asked - {"junit"})) for run in runs],
-        "cassettes": [str(path.resolve()) for path in drill._cassettes],
-    }

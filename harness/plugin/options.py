@@ -2,11 +2,19 @@
 
 from __future__ import annotations
 
+import os
+
 import pytest
 
 REPORTS = ("json", "junit", "html")
 # What became of a test's recordings. They end with its fixtures, after its call was reported.
 NOTES: pytest.StashKey[list[str]] = pytest.StashKey()
+
+
+def command_of(item: pytest.Item) -> list[str]:
+    """The command that repeats a test."""
+    file = os.path.relpath(item.path, item.config.invocation_params.dir)
+    return ["pytest", f"{file}::{item.nodeid.partition('::')[2]}"]
 
 
 def add_to(parser: pytest.Parser) -> None:

@@ -14,15 +14,22 @@ from tooldrill.mockserver.support.errors import UsageError
 
 from .fixture import cassette_folder
 from .options import REPORTS
+from .outcomes import runs_of
+from .phases import default_redactor
 
 _SELECTORS = ("keyword", "deselect", "lf", "stepwise")
 
 
 class Results:
-    def __init__(self, session: pytest.Session, tests: Sequence[pytest.TestReport]) -> None:
+    def __init__(
+        self,
+        session: pytest.Session,
+        tests: Sequence[pytest.TestReport],
+        uncollected: Sequence[pytest.CollectReport],
+    ) -> None:
         self._config, self._tests = session.config, tests
         self._data = [test.tooldrill for test in tests if hasattr(test, "tooldrill")]
-        self._runs = [run for data in self._data for run in data["runs"]]
+        self._runs = runs_of(tests, uncollected, default_redactor(session.config))
         self._whole = session.exitstatus in (0, 1) and not (
             session.shouldfail or session.shouldstop
         )
@@ -49,9 +56,12 @@ class Results:
         parts += [f"No drill of {visible(name)} ran, so it tested nothing." for name in self._idle]
         if unused := [f"  {visible(os.path.relpath(path))}" for path in self._unused()]:
             parts.append("\n".join(["Cassettes that no test used:", *unused]))
-        if text := "\n\n".join(filter(None, [*parts, *self._written])):
+        verbose = self._config.getoption("verbose") > 0
+        eventful = any(run["test"]["outcome"] != "passed" for run in self._runs)
+        if any(parts) or self._written or eventful or verbose:
+            parts.insert(0, reports.tests_text(self._runs, everything=verbose))
             terminal.section("tooldrill")
-            terminal.write_line(text)
+            terminal.write_line("\n\n".join(filter(None, [*parts, *self._written])))
 
     def _is_narrowed(self) -> bool:
         """Whether the command left some of a module's tests out."""
@@ -60,7 +70,8 @@ class Results:
 
     def _audits_that_tested_nothing(self) -> list[str]:
         ran: dict[str, bool] = {}
-        for run in self._runs if not self._is_narrowed() else ():
+        played = (run for data in self._data for run in data["runs"])  # not those that marks skip
+        for run in played if not self._is_narrowed() else ():
             if run["family"]:
                 test = run["name"].partition("[")[0]
                 ran[test] = ran.get(test, False) or run["status"] != "skipped"

@@ -3,6 +3,14 @@
 from .data import to_data
 from .files import write
 from .summary import document
-from .text import failure_text, scorecard_text, warnings_text
+from .text import failure_text, scorecard_text, tests_text, warnings_text
 
-__all__ = ["document", "failure_text", "scorecard_text", "to_data", "warnings_text", "write"]
+__all__ = [
+    "document",
+    "failure_text",
+    "scorecard_text",
+    "tests_text",
+    "to_data",
+    "warnings_text",
+    "write",
+]

@@ -63,10 +63,11 @@ def to_data(run: Run, *, raw: bool = True) -> Data:
         "trace": clean(run.outcome.trace),
         "output": run.outcome.output and clean(run.outcome.output),
     }
-    return {
+    data = {
         "name": clean(run.name),
-        "ok": run.ok,
-        "status": _status(run),
+        "ok": None,  # these two follow from the rest
+        "status": None,
+        "test": None,
         "skipped": run.skipped and clean(run.skipped),
         "family": run.family,
         "command": [whole(argument) for argument in run.command],
@@ -79,6 +80,14 @@ def to_data(run: Run, *, raw: bool = True) -> Data:
         "tools": _tools(run, clean),
         "agents": agents,
     }
+    return revised(data)
+
+
+def revised(run: Data, **changes: Any) -> Data:
+    """A copy with these values, and with the `ok` and `status` that follow from them."""
+    run = {**run, **changes}
+    ok = all(finding["severity"] != "error" for finding in run["findings"])
+    return {**run, "ok": ok, "status": _status(run) if ok else "failed"}
 
 
 def _shorten(text: str, limit: int) -> str:
@@ -97,12 +106,10 @@ def _tools(run: Run, clean: _Clean) -> Data:
     }
 
 
-def _status(run: Run) -> str:
-    if not run.ok:
-        return "failed"
-    if run.skipped is not None:
+def _status(run: Data) -> str:
+    if run["skipped"] is not None:
         return "skipped"
-    return "warned" if run.findings else "passed"
+    return "warned" if run["findings"] else "passed"
 
 
 def _finding(finding: Finding, clean: _Clean) -> Data:

@@ -13,39 +13,54 @@ from .timeline import errors_first
 
 
 def render(runs: Sequence[Data]) -> str:
-    counts = summary.counts(runs)
+    """A case for each of pytest's tests, and for each run that belongs to none."""
+    groups = [[runs[index] for index in test["runs"]] for test in summary.tests(runs)]
+    cases = [_case(group) for group in groups + [[run] for run in runs if not run["test"]]]
+
+    def having(tag: str) -> str:
+        return str(sum(case.find(tag) is not None for case in cases))
+
     totals = {
         "name": "tooldrill",
-        "tests": str(len(runs)),
-        "failures": str(counts["failed"]),
-        "errors": "0",
-        "time": f"{sum(run['seconds'] for run in runs):.3f}",
+        "tests": str(len(cases)),
+        "failures": having("failure"),
+        "errors": having("error"),
+        "time": _seconds(runs),
     }
     root = ElementTree.Element("testsuites", totals)
-    suite = ElementTree.SubElement(root, "testsuite", totals, skipped=str(counts["skipped"]))
+    suite = ElementTree.SubElement(root, "testsuite", totals, skipped=having("skipped"))
     if untested := summary.untested_tools(runs):
         properties = ElementTree.SubElement(suite, "properties")
         value = visible(", ".join(untested))
         ElementTree.SubElement(properties, "property", name="untested_tools", value=value)
-    suite.extend([_case(run) for run in runs])
+    suite.extend(cases)
     ElementTree.indent(root)
     return f'<?xml version="1.0" encoding="utf-8"?>\n{ElementTree.tostring(root, "unicode")}\n'
 
 
-def _case(run: Data) -> ElementTree.Element:
+def _seconds(runs: Sequence[Data]) -> str:
+    return f"{sum(run['seconds'] for run in runs):.3f}"
+
+
+def _case(runs: Sequence[Data]) -> ElementTree.Element:
+    test, family = runs[0]["test"], runs[0]["family"]
+    outcome = test["outcome"] if test else runs[0]["status"]
     case = ElementTree.Element(
         "testcase",
-        classname=f"tooldrill.{run['family']}" if run["family"] else "tooldrill",
-        name=visible(run["name"]),
-        time=f"{run['seconds']:.3f}",
+        classname=f"tooldrill.{family}" if family else "tooldrill",
+        name=visible(test["id"] if test else runs[0]["name"]),
+        time=_seconds(runs),
     )
-    if run["status"] == "failed":
-        first = errors_first(run["findings"])[0]
+    details = "\n\n".join(failure_text(run) for run in runs if run["findings"])
+    if outcome in ("failed", "error"):
+        first = errors_first([finding for run in runs for finding in run["findings"]])[0]
         message = visible(first["check"] + ": " + first["message"].partition("\n")[0])
-        failure = ElementTree.SubElement(case, "failure", type=first["check"], message=message)
-        failure.text = failure_text(run)
-    elif run["status"] == "skipped":
-        ElementTree.SubElement(case, "skipped", message=visible(run["skipped"]))
-    elif run["status"] == "warned":
-        ElementTree.SubElement(case, "system-out").text = failure_text(run)
+        tag = "failure" if outcome == "failed" else "error"
+        ElementTree.SubElement(case, tag, type=first["check"], message=message).text = details
+    elif outcome in ("skipped", "xfailed"):
+        skipped = ElementTree.SubElement(case, "skipped", message=visible(runs[0]["skipped"]))
+        if outcome == "xfailed":
+            skipped.set("type", "pytest.xfail")
+    elif details:
+        ElementTree.SubElement(case, "system-out").text = details
     return case

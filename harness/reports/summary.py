@@ -6,6 +6,7 @@ import re
 from collections import Counter
 from collections.abc import Sequence
 
+from tooldrill.harness.judge.checks.test import FAILED
 from tooldrill.harness.judge.findings import FAMILIES
 
 from .data import Data
@@ -29,8 +30,18 @@ def document(runs: Sequence[Data]) -> Data:
         "causes": causes(runs),
         "unwatched_tools": unwatched(runs),
         "untested_tools": untested_tools(runs),
+        "tests": tests(runs),
         "runs": list(runs),
     }
+
+
+def tests(runs: Sequence[Data]) -> list[Data]:
+    """pytest's tests, each with the indexes of its runs."""
+    found: dict[int, Data] = {}
+    for index, run in enumerate(runs):
+        if test := run["test"]:
+            found.setdefault(test["number"], {**test, "runs": []})["runs"].append(index)
+    return list(found.values())
 
 
 def unwatched(runs: Sequence[Data]) -> list[str]:
@@ -104,7 +115,7 @@ def _fewest(finding: Data, seen: set[tuple[str, str, tuple[str, ...]]]) -> tuple
 
 def _crash_of(finding: Data, run: Data) -> _Crash | None:
     """What makes two crashes the same one: the lines, the exception and its words."""
-    if site_of(finding, run) is None:
+    if finding["check"] == FAILED.id or site_of(finding, run) is None:
         return None
     return finding["severity"], run["outcome"]["trace"]
 
@@ -151,7 +162,13 @@ def is_about_the_end(finding: Data, run: Data) -> bool:
 
 
 def site_of(finding: Data, run: Data) -> str | None:
-    """Where the app crashed, as `file:line`, if that is what the finding is about."""
+    """Where the app crashed, as `file:line`, if that is what the finding is about.
+
+    For a test that failed by itself, it is the line of the test.
+    """
+    if finding["check"] == FAILED.id:
+        site: str | None = run["test"]["site"]
+        return site
     if not is_about_the_end(finding, run):
         return None
     trace = run["outcome"]["trace"]

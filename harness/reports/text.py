@@ -26,6 +26,7 @@ ENDINGS = {
     "stopped": "tooldrill stopped the app",
 }
 _LABELS = {"passed": "PASS", "failed": "FAIL", "warned": "WARN", "skipped": "SKIP"}
+_OUTCOMES = ("failed", "passed", "skipped", "xfailed", "xpassed", "error")  # in pytest's order
 _COLOURS = {"passed": "green", "failed": "red", "warned": "yellow", "skipped": "cyan"}
 _SEVERITIES = {"error": "bold red", "warning": "bold yellow"}
 _DIFF = {"+": "green", "-": "red", "@": "cyan"}
@@ -48,6 +49,31 @@ def warnings_text(runs: Sequence[Data]) -> str:
     for cause in summary.causes(runs):
         if cause["severity"] == "warning":
             lines += _short_cause(cause, runs)
+    return plain(lines)
+
+
+def tests_text(runs: Sequence[Data], *, everything: bool) -> str:
+    """pytest's outcomes in all, and then each test that did not pass, or else `everything`."""
+    tests = summary.tests(runs)
+    counts = Counter(test["outcome"] for test in tests)
+    tally = [
+        plural(counts[outcome], outcome) if outcome == "error" else f"{counts[outcome]} {outcome}"
+        for outcome in _OUTCOMES
+        if counts[outcome]
+    ]
+    lines = [line(f"Tests that used a drill: {', '.join(tally)}")] if tests else []
+    for test in tests:
+        own = [runs[index] for index in test["runs"]]
+        # An audit's scorecard has its skipped drills, by reason.
+        quiet = test["outcome"] == "passed" or (test["outcome"] == "skipped" and own[0]["family"])
+        if everything or not quiet:
+            errors = (f["check"] for r in own for f in r["findings"] if f["severity"] == "error")
+            notes = [*dict.fromkeys(errors)] or [test["reason"]]
+            notes.append(test["reruns"] and f"after {plural(test['reruns'], 'rerun')}")
+            note = brief(", ".join(filter(None, notes)))
+            lines.append(
+                line(f"{test['outcome']:<8} {test['id']}", note and f"  ({note})", indent=2)
+            )
     return plain(lines)
 
 
