@@ -78,7 +78,10 @@ def open_drill(request: pytest.FixtureRequest) -> Iterator[Drill]:
         run=_run_id(config),
         notes=item.stash.setdefault(NOTES, []),
     )
-    drill = Drill(item.nodeid, _options=options).__enter__()
+    try:
+        drill = Drill(item.nodeid, _options=options).__enter__()
+    except UsageError as error:
+        _fail(error)
     try:
         yield drill
     finally:

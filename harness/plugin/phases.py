@@ -64,7 +64,7 @@ def describe(
         "cassettes": [str(path.resolve()) for drill in drills for path in drill._cassettes],
         "reason": clean(reason_of(report)),
         "site": _site(item, error) if error and report.failed else None,
-        "misused": isinstance(error and (error.__context__ or error), UsageError),
+        "misused": isinstance(error, UsageError) or reason_of(report).startswith("tooldrill: "),
     }
 
 

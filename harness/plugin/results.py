@@ -37,14 +37,14 @@ class Results:
         if self._idle and session.exitstatus == pytest.ExitCode.OK:
             session.exitstatus = 2  # as on the command line
         paths = {kind: self._config.getoption(f"drill_{kind}") for kind in REPORTS}
-        self._written = [f"Wrote {path}" for path in paths.values() if path]
+        self._written = "\n".join(f"Wrote {path}" for path in paths.values() if path)
         here = self._config.invocation_params.dir
         try:
             reports.write(
                 self._runs, **{kind: path and here / path for kind, path in paths.items()}
             )
         except UsageError as error:
-            self._written = [str(error)]
+            self._written = str(error)
             session.exitstatus = pytest.ExitCode.USAGE_ERROR
 
     def show(self, terminal: pytest.TerminalReporter) -> None:
@@ -61,7 +61,7 @@ class Results:
         if any(parts) or self._written or eventful or verbose:
             parts.insert(0, reports.tests_text(self._runs, everything=verbose))
             terminal.section("tooldrill")
-            terminal.write_line("\n\n".join(filter(None, [*parts, *self._written])))
+            terminal.write_line("\n\n".join(filter(None, [*parts, self._written])))
 
     def _is_narrowed(self) -> bool:
         """Whether the command left some of a module's tests out."""

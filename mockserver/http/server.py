@@ -21,6 +21,7 @@ from uvicorn.protocols.http.httptools_impl import HttpToolsProtocol
 
 from tooldrill import _clock
 from tooldrill.mockserver.session import Session
+from tooldrill.mockserver.support import threads
 from tooldrill.mockserver.support.errors import UsageError
 
 from .endpoint import Endpoint
@@ -70,7 +71,7 @@ class Server:
         """`wrap` puts the endpoint in a larger app. A suite needs none, nor FastAPI's import."""
         listener = _listen(host, port)
         self.sessions = sessions or Sessions()
-        self._host, self._loop = host, _Loop()
+        self._host = host
         self.base_url = _base_url(host, listener)
         endpoint = Endpoint(self.sessions)
         # The app under test may run uvicorn too, so its loggers are filtered, not configured.
@@ -88,10 +89,11 @@ class Server:
         )
         config.load()
         self._uvicorn = _Uvicorn(config)
-        self._thread = threading.Thread(
-            target=self._serve, args=[listener], name=THREAD, daemon=True
-        )
-        self._thread.start()
+        # As a greenlet it would leave its event loop running in the thread of the tests.
+        self._changed = threads.real("allocate_lock")()  # let go as it starts, and as it ends
+        self._changed.acquire()
+        threads.real("start_new_thread")(self._serve, (listener,))
+        self._changed.acquire()
 
     @contextmanager
     def port_for(self, session: Session) -> Iterator[str]:
@@ -119,13 +121,19 @@ class Server:
 
     def close(self) -> None:
         self._uvicorn.should_exit = self._uvicorn.force_exit = True
-        self._thread.join(5)
+        self._changed.acquire(timeout=5)
 
     def _serve(self, listener: socket.socket) -> None:
+        threading.current_thread().name = THREAD
+        try:
+            self._loop = _Loop()  # here, since gevent ties it to the thread that makes it
+        finally:
+            self._changed.release()
         with asyncio.Runner(loop_factory=lambda: self._loop) as runner:
             # Name look-ups run there, and the name tells the recorder's from the app's.
             runner.get_loop().set_default_executor(ThreadPoolExecutor(thread_name_prefix=THREAD))
             runner.run(self._uvicorn.serve([listener]))
+        self._changed.release()
 
 
 def _base_url(host: str, listener: socket.socket) -> str:

@@ -268,7 +268,7 @@ def test_every_outcome_is_in_every_report(run, pytester, options):
 
     listed = re.findall(r"^  (\w+) +(test_it\.py::\S+)", result.stdout.str(), re.MULTILINE)
     assert listed == [(test["outcome"], test["id"]) for test in report["tests"]]
-    tally = "16 failed, 5 passed, 3 skipped, 2 xfailed, 1 xpassed, 5 errors"
+    tally = "15 failed, 5 passed, 3 skipped, 2 xfailed, 1 xpassed, 5 errors"
     assert f"Tests that used a drill: {tally}" in result.outlines
 
     assert {name: test["reruns"] for name, test in tests.items() if test["reruns"]} == {

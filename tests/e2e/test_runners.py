@@ -68,7 +68,8 @@ class TestCase(unittest.TestCase):
         "drops": ["dispatch.unanswered_call"],
         "crashes": ["arguments.crashed_on_syntax"],
         "gives_up": ["arguments.gave_up?"],
-        "asserts": [],
+        "asserts": ["test.failed"],
+        "skips": [],
     }
 
 
@@ -152,3 +153,42 @@ def test_a_hung_app_is_ended(first, code, printed, tmp_path):
     command = [sys.executable, "app.py"]
     done = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True, timeout=60)
     assert done.stdout == printed, done.stderr
+
+
+@pytest.mark.slow
+@needs("gevent")
+def test_under_gevent_the_server_keeps_its_event_loop_to_itself(pytester, monkeypatch):
+    monkeypatch.setenv("PYTHONPATH", str(ROOT / "tests"))
+    pytester.makeconftest(GEVENT)
+    pytester.makepyfile(f"""{START}
+import gevent, openai
+
+HI = [{{"role": "user", "content": "Hi"}}]
+
+def test_greenlets(drill):
+    drill.play({{**CALL, "delay": 0.05}}, SAY)
+    asking = [gevent.spawn(tiny.Tiny().ask, f"Question {{n}}") for n in range(8)]
+    assert [each.get() for each in asking] == ["Sunny."] * 8
+
+def test_no_drill():
+    asyncio.run(asyncio.sleep(0))
+
+def test_an_async_app(drill):
+    async def ask():
+        async with openai.AsyncOpenAI() as client:
+            return await client.chat.completions.create(model="m", messages=HI)
+
+    drill.play(SAY)
+    assert asyncio.run(ask()).choices[0].message.content == "Sunny."
+""")
+    pytester.runpytest_subprocess(timeout=100).assert_outcomes(passed=3)
+
+
+@needs("pytest_socket")
+@pytest.mark.parametrize("allowed", [[], ["--allow-hosts=127.0.0.1"]], ids=str)
+def test_a_suite_that_forbids_sockets_is_told_what_to_allow(allowed):
+    source = f"{START}\ndef test_it(drill):\n    drill.play(SAY)\n    ask()"
+    result = run_pytest(source, "-p", "pytest_socket", "--disable-socket", *allowed)
+    result.assert_outcomes(passed=len(allowed), errors=1 - len(allowed))
+    assert ("give --allow-hosts=127.0.0.1" in result.stdout.str()) == (not allowed)
+    assert "harness" not in result.stdout.str()

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import socket
 import threading
 import traceback
 from collections.abc import Awaitable, Callable
@@ -64,6 +65,16 @@ def _interception(server: Server, hosts: tuple[str, ...], proxies: object) -> In
     return Interception(hosts, server, server.base_url, guard.barred_at_proxy, guard.note_visit)
 
 
+def _require_sockets() -> None:
+    try:
+        socket.socket().close()
+    except Exception as error:  # of whichever class the plugin that forbids them has
+        raise UsageError(
+            f"a drill is a real server on 127.0.0.1, and this test cannot open a socket: {error} "
+            "With pytest-socket, give --allow-hosts=127.0.0.1, which still blocks all other hosts."
+        ) from None
+
+
 def _outcome_of(error: BaseException) -> Outcome:
     """A failed assertion is the test's own, unless it is an `assert` in the app's code."""
     outcome = exits.of_exception(error)
@@ -103,6 +114,7 @@ class InProcess:
         return variables(self.key, self.settings, recording=recording)
 
     def open(self) -> None:
+        _require_sockets()
         sessions, stack = shared_server().sessions, self._stack
         stack.callback(setattr, sessions, "default", sessions.default)
         sessions.default, self._thread = None, threading.get_ident()
