@@ -2,19 +2,17 @@
 
 from __future__ import annotations
 
-import _thread
 import ctypes
 import os
 import signal
-import sys
 import threading
 import traceback
 from functools import cache
-from typing import Any
 
 from tooldrill import _clock
 from tooldrill.harness.judge.evidence import Outcome
 from tooldrill.mockserver.session import Session
+from tooldrill.mockserver.support import threads
 
 from . import stacks
 
@@ -29,17 +27,11 @@ class Stopped(SystemExit):
     """Passes a loop that catches any Exception. uvloop and gevent pass on little else."""
 
 
-def _real(name: str) -> Any:
-    """A function of `_thread`. gevent's own would give us a greenlet, which a busy app starves."""
-    monkey = sys.modules.get("gevent.monkey")
-    return monkey.get_original("_thread", name) if monkey else getattr(_thread, name)
-
-
 class Watchdog:
     def __init__(self, session: Session, timeout: float) -> None:
         self.outcome: Outcome | None = None  # set once it has struck
         self._session, self._timeout = session, timeout
-        self._thread = _real("get_ident")()
+        self._thread = threads.real("get_ident")()
         self._count, self._since = session.count, _clock.now()
         self._struck = self._importing = 0.0
         self._ticked = self._since
@@ -107,9 +99,9 @@ def _start() -> None:
             for watchdog in list(_armed):
                 watchdog.tick(_clock.now())
 
-    pause = _real("allocate_lock")()  # tests patch time.sleep
+    pause = threads.real("allocate_lock")()  # tests patch time.sleep
     pause.acquire()
-    _real("start_new_thread")(watch, ())
+    threads.real("start_new_thread")(watch, ())  # a busy app would starve a greenlet
 
 
 def _after_fork() -> None:
