@@ -5,6 +5,7 @@
 
 const view = { filter: "", status: "", run: "", request: "", open: {} };
 const IN_ADDRESS = ["filter", "status", "run", "request"];
+const TOP = 24; // what is this far down the screen is being read
 const main = document.getElementById("report");
 const controls = () => [...main.querySelectorAll("a, button, input, summary")];
 const worstFirst = STATUSES.flatMap((status) => runs.filter((run) => run.status === status));
@@ -71,18 +72,22 @@ function runList() {
 
 // The place
 
-function isAt(node, y) {
+const stepsOf = (row) => [...(row?.querySelectorAll(".step") ?? [])];
+
+function reachesInto(node, from, to) {
   const { top, bottom } = node.getBoundingClientRect();
-  return top <= y && bottom > y;
+  return top < to && bottom > from;
 }
 
-// The reader's run is the one just opened, or else the last that was so while it is on the screen.
-function remember(toggled) {
+// The reader's run is the one just opened, else an open one on the screen, else the last that was.
+function remember(toggled = null) {
   const open = rows.filter((row) => row.open && !row.hidden);
-  const isOnScreen = (row) => isAt(row, 0) || (row.getBoundingClientRect().top >= 0 && row.getBoundingClientRect().top < innerHeight);
-  const last = open.find((row) => row.run.key === view.run);
-  const row = open.find((each) => each.contains(toggled ?? null)) ?? [last, ...open].find((each) => each && isOnScreen(each)) ?? last;
-  const step = [...(row?.querySelectorAll(".step") ?? [])].find((each) => isAt(each, 24));
+  const last = open.filter((row) => row.run.key === view.run);
+  const row =
+    open.find((each) => each.contains(toggled)) ??
+    [...last, ...open].find((each) => reachesInto(each, TOP, innerHeight)) ??
+    last[0];
+  const step = stepsOf(row).find((each) => reachesInto(each, TOP, TOP + 1));
   set(view, { run: row?.run.key ?? "", request: step?.dataset.request ?? "" });
   const state = { open: view.open, scroll: scrollY, focus: controls().indexOf(document.activeElement) };
   history.replaceState(state, "", addressOf(view));
@@ -92,8 +97,9 @@ function show() {
   const address = new URLSearchParams(location.hash.slice(1));
   const { state } = history;
   for (const key of IN_ADDRESS) view[key] = address.get(key) ?? "";
-  view.open = state?.open ?? { ...view.open, [view.run]: true };
-  const isGone = view.run && !runs.some((run) => run.key === view.run);
+  const run = runs.find((each) => each.key === view.run);
+  view.open = state?.open ?? { ...view.open, ...(run && { [keyOf(run)]: true }) };
+  const isGone = view.run && !run;
   const notice = isGone && el("p.finding.warning", "This report has no run named ", el("bdi", view.run), ".");
   main.replaceChildren(el("div", header(), notice, causeList(), allowedList(), gaps(), familyTable(), runList()));
   applyFilter();
@@ -101,8 +107,8 @@ function show() {
     controls()[state.focus]?.focus({ preventScroll: true });
     return scrollTo(0, state.scroll);
   }
-  const row = rows.find((each) => each.run.key === view.run);
-  const step = [...(row?.querySelectorAll(".step") ?? [])].find((each) => each.dataset.request === view.request);
+  const row = rows.find((each) => each.run === run);
+  const step = stepsOf(row).find((each) => each.dataset.request === view.request);
   const list = (view.filter || view.status) && main.querySelector(".runs");
   (isGone ? main : step || row || list || main).scrollIntoView();
   (row?.firstChild ?? main.querySelector('.filter [aria-pressed="true"]:not([value=""])'))?.focus({ preventScroll: true });

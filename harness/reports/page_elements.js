@@ -30,10 +30,10 @@ const tag = (text, kind) => el(`span.tag.${kind}`, text);
 const link = (text, place) => set(el("a", text), { href: addressOf(place) });
 const runLink = (index) => link(el("bdi", runs[index].title), { run: runs[index].key });
 
-function groupBy(items, keyOf) {
+function groupBy(items, by) {
   const groups = new Map();
   for (const item of items) {
-    const key = keyOf(item);
+    const key = by(item);
     if (!groups.has(key)) groups.set(key, []);
     groups.get(key).push(item);
   }

@@ -22,10 +22,9 @@ function names(finding, id) {
 }
 
 const firstLine = (finding) => finding.message.split("\n", 1)[0];
-const furtherLines = (finding) => finding.message.slice(firstLine(finding).length + 1).trimEnd();
 
 function explanation(key, finding) {
-  const rest = furtherLines(finding);
+  const rest = finding.message.slice(firstLine(finding).length + 1).trimEnd();
   const isDiff = finding.check.startsWith("replay.");
   const hint = picking(finding.hint, /`([^`]+)`/, (code) => el("code", code));
   return [
@@ -42,10 +41,16 @@ function findingCard(finding) {
   return el(`div.finding.${finding.kind}`, head, explanation(finding.key, finding));
 }
 
-// The first cause is open. So are the others, where all then still fit on a screen.
+// A cause starts open only if that leaves the next ones on the first screen.
+function startsOpen(index) {
+  const { causes } = report;
+  const lines = (cause) => cause.finding.message.length / 110 + cause.finding.message.split("\n").length;
+  const upToIt = causes.slice(0, index + 1).reduce((sum, cause) => sum + lines(cause), 0);
+  return causes.length === 1 || (upToIt < 14 && (index === 0 || causes.length <= 3));
+}
+
 function causeCard(cause, index) {
   const key = `cause ${index + 1}`;
-  const few = report.causes.length <= 3 && !report.causes.some((each) => furtherLines(each.finding));
   const where = [cause.site && `at ${cause.site}`, cause.when.length && `when ${cause.when.join(" and ")}`];
   const title = el(
     "h3.title",
@@ -64,5 +69,5 @@ function causeCard(cause, index) {
     explanation(key, cause.finding),
     el("p.links", el("span.muted", "Seen in"), some(`${key}/runs`, seenIn, 4, "run", runLink)),
   ];
-  return disclosure(`details.cause.${cause.severity}`, key, head, body, few || index === 0);
+  return disclosure(`details.cause.${cause.severity}`, key, head, body, startsOpen(index));
 }

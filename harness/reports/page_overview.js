@@ -21,6 +21,15 @@ function meter(tally) {
   return el("div.meter", parts);
 }
 
+// As pytest's last line has it.
+function testTally() {
+  const having = (outcome) => report.tests.filter((test) => test.outcome === outcome).length;
+  const parts = ["failed", "passed", "skipped", "xfailed", "xpassed", "error"]
+    .filter(having)
+    .map((outcome) => (outcome === "error" ? plural(having(outcome), outcome) : `${having(outcome)} ${outcome}`));
+  return el("p.tests.muted", `pytest, of the tests that used a drill: ${parts.join(", ")}`);
+}
+
 function header() {
   const tally = (status, text) => set(link(text, { status }), { className: status });
   const tallies = STATUSES.map((status) => counts[status] && tally(status, `${number(counts[status])} ${status}`));
@@ -31,6 +40,7 @@ function header() {
     el("h1", headline()),
     meter(counts),
     el("p.tally", tallies, allowed.length && tally("allowed", `${plural(allowed.length, "finding")} allowed`)),
+    report.tests?.length && testTally(),
   );
 }
 
@@ -56,14 +66,14 @@ function allowedList() {
 
 function gaps() {
   const tools = (title, list) =>
-    list.length && el("li", el("p", title), el("p.links", some(title, list, 20, "tool", (name) => el("code", name))));
+    list.length && el("li", el("p", title), el("p.links", some(`tools ${title}`, list, 20, "tool", (name) => el("code", name))));
   const skipped = [...runs.keys()].filter((index) => runs[index].status === "skipped");
   const reason = ([text, indexes], at) => runGroup(`skipped ${at}`, el("p.words", text), indexes);
   const reasons = () => el("ul", groupBy(skipped, (index) => runs[index].skipped).map(reason));
   const items = [
     tools("Tools that were offered, and never called", report.untested_tools),
     tools("Tools that were not watched, since no function of that name was found", report.unwatched_tools),
-    skipped.length && el("li", disclosure("details", "skipped runs", `Why ${plural(skipped.length, "run")} ${skipped.length > 1 ? "were" : "was"} skipped`, reasons)),
+    skipped.length && el("li", disclosure("details", "skipped runs", `${plural(skipped.length, "skipped run")}, by reason`, reasons)),
   ];
   return items.some(Boolean) && section("gaps", "Not tested", el("ul.card", items));
 }

@@ -1,5 +1,7 @@
 // One run: its conversations between three lifelines (tools, app, model), and how it ended.
 
+const keyOf = (run) => `run ${run.key}`;
+
 // A raw request is stored as what it changes in an earlier one, counted in code points.
 function bodyOf(run, step) {
   const byNumber = new Map(run.timeline.map((each) => [each.request, each]));
@@ -62,10 +64,11 @@ function message(key, { role, text, calls: list }, findings) {
 
 function requestArrow(key, run, step, findings) {
   const results = step.sent.filter((m) => m.role === "tool").length;
+  const offered = step.tools.length > 3 ? plural(step.tools.length, "tool") : step.tools.join(", ") || "no tools";
   const notes = dotted([
     step.repeats && `repeats request ${step.repeats}`,
     results && `sends ${plural(results, "result")}`,
-    step.dialect ? `offers ${plural(step.tools.length, "tool")}` : step.endpoint,
+    step.dialect ? `offers ${offered}` : step.endpoint,
     step.stream && "streamed",
     step.sent_cut && `${plural(step.sent_cut, "earlier message")} only in the raw request`,
   ]);
@@ -98,13 +101,15 @@ function replyArrow(key, { reply, error, fault, lost }, findings) {
 
 // Who speaks, as far as the run has more than one of a kind.
 
-const serverOf = (step) => dotted([step.provider, step.dialect, step.model]);
+const serverOf = (step) =>
+  step.dialect && dotted([step.provider, `calls as ${step.dialect}`, step.model && `model ${step.model}`]);
 
 function speakersIn(run) {
   const several = (of) => unique(run.timeline.map(of).filter(Boolean)).length > 1;
   const [users, turns, servers] = [(s) => s.user, (s) => s.turn, serverOf].map(several);
   return (step) => ({
-    turn: step.turn && dotted([users && `User ${step.user}`, turns && `Turn ${step.turn}`]),
+    user: users && step.user && `User ${step.user}`,
+    turn: turns && step.turn && `Turn ${step.turn}`,
     agent: step.agent && run.agents.length > 1 && `Agent ${step.agent}`,
     server: servers && serverOf(step),
   });
@@ -119,7 +124,7 @@ function agentList(run) {
 }
 
 function exchange(run, step, changed, findings) {
-  const key = `${run.key}/${step.request}`;
+  const key = `${keyOf(run)}/${step.request}`;
   const results = step.repeats ? [] : step.sent.filter((m) => m.role === "tool");
   const node = el(
     "div.step",
@@ -149,7 +154,7 @@ function sequence(run, steps, findings, speakers) {
   steps.forEach((step, at) => {
     const isFar = at > 1 && at < steps.length - 1 && !marked.slice(at - 1, at + 2).some(Boolean);
     if (steps.length > 12 && isFar) return folded.push(at);
-    const key = `${run.key}/before ${step.request}`;
+    const key = `${keyOf(run)}/before ${step.request}`;
     if (folded.some((each) => isAddressed(run, steps[each]))) view.open[key] = true;
     rows.push(some(key, folded, 0, "request", draw), draw(at));
     folded = [];
@@ -164,10 +169,10 @@ function conversations(run, findings) {
   return groups.map(([count, steps]) => {
     const draw = () => sequence(run, steps, findings, speakers);
     if (groups.length === 1) return draw();
-    const key = `${run.key}/conversation ${count}`;
+    const key = `${keyOf(run)}/conversation ${count}`;
     if (steps.some((step) => isAddressed(run, step))) view.open[key] = true;
-    const agents = unique(steps.map((step) => speakers(step).agent).filter(Boolean)).join(", ");
-    const notes = dotted([speakers(steps[0]).turn, agents, plural(steps.length, "request")]);
+    const every = (kind) => unique(steps.map((step) => speakers(step)[kind]).filter(Boolean)).join(", ");
+    const notes = dotted([every("user"), every("agent"), plural(steps.length, "request")]);
     const title = el("b", count ? `Conversation ${count}` : "Side requests");
     const open = groups.length <= 3 || findings.some((f) => steps.some((s) => s.request === f.request));
     return disclosure("details.conversation", key, [title, el("span.muted", notes)], draw, open);
@@ -188,28 +193,46 @@ function runBody(run) {
   const findings = [
     ...run.findings.map((finding) => ({ ...finding, kind: finding.severity })),
     ...run.allowed.map((finding) => ({ ...finding, kind: "allowed" })),
-  ].map((finding, at) => ({ ...finding, key: `${run.key}/finding ${at}` }));
+  ].map((finding, at) => ({ ...finding, key: `${keyOf(run)}/finding ${at}` }));
   const requests = new Set(run.timeline.map((step) => step.request));
   const servers = unique(run.timeline.map(serverOf).filter(Boolean));
+  const test = run.test && run.test.id !== run.name && `in ${run.test.id}`;
   const unwatched = run.unwatched_tools.length && `not watched: ${run.unwatched_tools.join(", ")}`;
   return [
-    el("p.about.muted", dotted([servers.length === 1 && servers[0], unwatched])),
-    run.skipped && el("p.words", el("b", "Skipped, and so not tested: "), run.skipped),
+    el("p.about.muted", dotted([test, servers.length === 1 && servers[0], unwatched])),
+    run.skipped && el("p.words", el("b", verdictOf(run) === "xfailed" ? "Not counted: " : "Skipped, and so not tested: "), run.skipped),
     findings.filter((finding) => !requests.has(finding.request)).map(findingCard),
     agentList(run),
     conversations(run, findings),
-    run.outcome && ending(run.key, run.outcome, findings),
+    run.outcome && ending(keyOf(run), run.outcome, findings),
     run.command && command(run),
   ];
 }
 
+// The status, or pytest's word for it where that says more.
+function verdictOf({ status, test }) {
+  const finer = { failed: "error", skipped: "xfailed", passed: "xpassed", warned: "xpassed" }[status];
+  return test?.outcome === finer ? finer : status;
+}
+
+function gistOf({ findings, allowed, skipped, ok, test }) {
+  const checks = unique(findings.map((finding) => finding.check));
+  return dotted([
+    checks.join(", "),
+    checks.includes("test.failed") && test?.reason,
+    ok && ["failed", "error"].includes(test?.outcome) && "its test failed in another run",
+    skipped,
+    test?.reruns && `after ${plural(test.reruns, "rerun")}`,
+    allowed.length && `${allowed.length} allowed`,
+  ]);
+}
+
 function runRow(run, open) {
-  const checks = unique(run.findings.map((finding) => finding.check)).join(", ");
   const head = [
-    tag(run.status, run.status),
+    tag(verdictOf(run), run.status),
     el("bdi.name", run.title),
-    el("span.gist.muted", dotted([checks, run.skipped, run.allowed.length && `${run.allowed.length} allowed`])),
+    el("span.gist.muted", gistOf(run)),
     el("span.count.muted", plural(run.timeline.length, "request")),
   ];
-  return set(disclosure(`details.run.${run.status}`, run.key, head, () => runBody(run), open), { run });
+  return set(disclosure(`details.run.${run.status}`, keyOf(run), head, () => runBody(run), open), { run });
 }

@@ -332,13 +332,48 @@ def test_agents_turns_and_the_provider_show(browser, suite):
     open_test(browser, suite, "test_agents")
     assert browser.texts(".agents dd") == ["You route. lookup", "You refund. refund"]
     assert browser.texts(".speakers") == ["Turn 1 · Agent 1", "Agent 2", "Turn 2"]
-    assert browser.texts(".about") == ["openai · tools · m"]
+    assert browser.texts(".about") == ["openai · calls as tools · model m"]
     assert browser.texts(".gaps code") == ["refund"]
 
 
 def test_users_show(browser, suite):
     open_test(browser, suite, "test_users")
-    assert browser.texts(".speakers") == ["User 1 · Turn 1", "User 2 · Turn 1", "User 1 · Turn 2"]
+    assert browser.texts(".speakers") == ["User 1 · Turn 1", "Turn 2", "User 2 · Turn 1"]
+
+
+OUTCOMES = """
+import pytest
+from support.tiny import Tiny
+
+@pytest.fixture
+def database():
+    raise OSError("no database")
+
+def test_asserts(drill):
+    drill.play({"say": "Sunny."})
+    assert Tiny().ask() == "Rainy."
+
+def test_errs(database, drill):
+    pass
+
+@pytest.mark.skip(reason="not today")
+def test_skipped(drill):
+    pass
+
+@pytest.mark.xfail(reason="no forecast yet")
+def test_xfails(drill):
+    test_asserts(drill)
+"""
+
+
+def test_a_test_that_ends_by_itself_has_pytests_word_and_its_reason(browser, tmp_path):
+    run_pytest(OUTCOMES, "--drill-html=r.html", folder=tmp_path)
+    browser.open((tmp_path / "r.html").as_uri())
+    assert browser.texts(".tests")[0].endswith("1 failed, 1 skipped, 1 xfailed, 1 error")
+    assert browser.texts(".run .tag") == ["failed", "error", "skipped", "xfailed"]
+    reasons = ["'Sunny.' == 'Rainy.'", "no database", "not today", "no forecast yet"]
+    for gist, reason in zip(browser.texts(".run .gist"), reasons, strict=True):
+        assert reason in gist
 
 
 def test_what_an_app_says_stays_text(browser, suite):
