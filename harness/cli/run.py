@@ -74,11 +74,12 @@ def _again(file: Cassette, prompt: str, settings: Settings, options: Namespace) 
 
 def lint(options: Namespace) -> int:
     settings, terminal = inputs.settings_of(options), Terminal()
+    flags = inputs.judging_flags(options)
     paths, runs, bad = list(loading.paths(options.files)), [], 0
     with terminal.progress(len(paths), "Checking") as advance:
         for path in paths:
             try:
-                runs.append(data_of(_linted(loading.load(path), settings), options))
+                runs.append(data_of(_linted(loading.load(path), settings, flags), options))
                 if runs[-1]["findings"]:
                     terminal.run(runs[-1])
             except UsageError as error:
@@ -91,7 +92,7 @@ def lint(options: Namespace) -> int:
     return 2 if bad else code
 
 
-def _linted(file: Scenario | Cassette, settings: Settings) -> Run:
+def _linted(file: Scenario | Cassette, settings: Settings, flags: list[str]) -> Run:
     if isinstance(file, Scenario):
         return Run(file.name)
     session = convert.transcript(
@@ -102,7 +103,7 @@ def _linted(file: Scenario | Cassette, settings: Settings) -> Run:
     findings, allowed = settings.sort(judge(evidence), file.name)
     redact.IN_USE.reset(in_use)
     skipped = None if session.exchanges else "it holds no request to a model"
-    command = ["tooldrill", "lint", file.name]
+    command = ["tooldrill", "lint", file.name, *flags]
     return Run(
         file.name,
         findings,
@@ -113,4 +114,5 @@ def _linted(file: Scenario | Cassette, settings: Settings) -> Run:
         None,
         command,
         redactor=session.redactor,
+        provider=settings.provider,
     )

@@ -1,5 +1,7 @@
 """What the JSON report says of who speaks, of long texts and of redacted commands."""
 
+import json
+
 import pytest
 
 from support import tiny_app
@@ -71,3 +73,9 @@ def test_a_redacted_command_that_is_run_as_printed_says_so():
     flags = ["--tool=lookup", "--drill=single_call", "--cold", "--prompt=Where is [REDACTED]?"]
     done = cli("audit", *flags, "--", *tiny_app())
     assert "Put back what [REDACTED] stands for in --prompt" in done.stderr
+
+
+def test_the_command_that_lints_again_keeps_redact(tmp_path):
+    cli("lint", "cassettes/weather-plain.yaml", r"--redact=ACME-\d", f"--json={tmp_path}/r.json")
+    (run,) = json.loads((tmp_path / "r.json").read_bytes())["runs"]
+    assert run["command"][-1] == r"--redact=ACME-\d"
