@@ -32,6 +32,7 @@ from .spy.hooks import REAL, Stub, ToolRun
 from .spy.watched import Watched
 from .targets import environment
 from .targets.base import turns_in
+from .targets.in_process import unittests
 from .targets.in_process.target import InProcess, shared_server
 from .targets.in_process.watchdog import Stopped
 
@@ -276,6 +277,8 @@ class Drill:
         __tracebackhide__ = True
         try:
             failure = self._finish(error)
+            if self._recordings and unittests.has_failed():
+                self._ended_well = False
         finally:
             self._close()
         if failure is not None and failure is not error:

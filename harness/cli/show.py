@@ -12,6 +12,7 @@ from tooldrill.harness import settings
 from tooldrill.harness.files.convert import scenarios
 from tooldrill.harness.run import redactor_for
 from tooldrill.mockserver import cassette, scenario
+from tooldrill.mockserver.cassette import wholeness
 from tooldrill.mockserver.support import values
 from tooldrill.mockserver.support.errors import FileError, UsageError
 
@@ -26,7 +27,13 @@ def _write(text: str) -> int:
 
 
 def convert(options: Namespace) -> int:
-    found = scenarios(cassette.load(options.cassette))
+    tape = cassette.load(options.cassette)
+    for place, each in enumerate(tape.interactions, 1):
+        # A browser often saves a HAR file without the bodies of its streams.
+        request = each.read()[0] if each.status == 200 else None
+        if request and wholeness.flaw(each, request, measured=True):
+            complain(f"the reply in exchange {place} is missing or damaged, so a step may be too")
+    found = scenarios(tape)
     number = options.conversation or 1
     if number > len(found):
         cause = f"has {len(found)} conversations in which a model answered, so no number {number}"

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator
+
 from tooldrill.mockserver import dialects
 from tooldrill.mockserver.dialects.rules import Memory
 from tooldrill.mockserver.model import ApiError, Request
@@ -31,23 +33,24 @@ def flaw(record: Interaction, request: Request | None, *, measured: bool) -> str
         if answer.finish == "error":  # as gateways end a reply whose provider failed
             return _ERROR + "its reason to finish is `error`."
     if streamed:
-        last = _last_event(body)
-        if error := values.loaded(last).get("error"):
+        events = list(_events(body))
+        if events and (error := values.loaded(events[-1]).get("error")):
             return _ERROR + values.clip(as_str(as_dict(error).get("message")) or str(error), 300)
-        cut = _is_torn(last) or any(p.breaks_off(body) for p in dialects.PROVIDERS)
-        return _CUT if cut else ""
+        if any(map(_is_torn, events[-1:])) or any(p.breaks_off(body) for p in dialects.PROVIDERS):
+            return _CUT
+        return "sent an event that is not valid JSON." if any(map(_is_torn, events)) else ""
     if not measured and "json" in kind and bodies.parsed(body) is None:
         return _CUT if any(map(_is_torn, body.splitlines())) else ""  # or it is JSON Lines
     return ""
 
 
-def _last_event(stream: bytes) -> bytes:
-    """Its data. An error may also follow the events as bare JSON."""
-    last = b""
+def _events(stream: bytes) -> Iterator[bytes]:
+    """The data of each. An error may also follow them as bare JSON."""
     for frame in sse.frames(stream):
-        bare = b"".join(frame.lines).strip()
-        last = frame.data or (bare if bare.startswith(b"{") else last)
-    return last
+        if data := frame.data:
+            yield data
+        elif (bare := b"".join(frame.lines).strip()).startswith(b"{"):
+            yield bare
 
 
 def _is_torn(text: bytes) -> bool:

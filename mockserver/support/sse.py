@@ -13,6 +13,7 @@ DONE = b"data: [DONE]\n\n"
 BOM = b"\xef\xbb\xbf"
 _START = re.compile(rb"(?:\xef\xbb\xbf)?\s*(?:data|event|id|retry|):")
 _DATA = re.compile(rb"((?:\xef\xbb\xbf)?data: ?)([^\r\n]*)")
+_DONE_LINE = re.compile(rb"data: ?\[DONE\] *(?:[\r\n]|$)")
 _PIECE = 8  # characters in a fragment
 _PIECES = 200  # at most, so that a long text costs no more than its bytes
 
@@ -51,6 +52,11 @@ class Frame(NamedTuple):
 def is_stream(body: bytes) -> bool:
     """Cassettes often have the wrong content type, so only the bytes can tell."""
     return bool(_START.match(body))
+
+
+def is_done(body: bytes) -> bool:
+    """Whether it has the event `DONE`, and not merely that word in a text."""
+    return bool(_DONE_LINE.search(body))
 
 
 def is_data(line: bytes) -> bool:

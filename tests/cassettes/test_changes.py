@@ -343,3 +343,10 @@ def test_reading_a_cassette_runs_no_tag(tape, tmp_path, place):
     for command in ("lint", "convert"):
         assert cli(command, tape.path).returncode == 2
     assert not made.exists()
+
+
+@pytest.mark.parametrize(("old", "new"), [("", ""), ('"delta": {"c', '"delta" {"c'), ("data", "")])
+def test_convert_says_which_reply_is_damaged(tape, old, new):
+    tape.record(lambda _: streamed("Hello"), lambda: send(asking("Hi", stream=True)))
+    tape.path.write_text(tape.text.replace(f" {old}", f" {new}"))
+    assert ("exchange 1 is missing or damaged" in cli("convert", tape.path).stderr) == bool(old)

@@ -4,10 +4,12 @@ import json
 import os
 import subprocess
 import sys
+import unittest
 from pathlib import Path
 
 import pytest
 
+import tooldrill
 from support import needs, spelt, tiny_app, upstream
 from support.inprocess import cli, run_pytest
 from support.tapes import KEY, answering, asking, say, send, stream_of, streamed
@@ -38,6 +40,7 @@ ENV = {"OPENAI_API_KEY": KEY}
         ("/chat/completions", NO_DONE + b'{\n "error": {"message": "busy"}\n}\n', "error: busy"),
         ("/completions", b'data: {"choices": [{"text": "Th"}]}\n\n', "broke off"),
         ("/audio/speech", b'data: {"type": "speech.audio.delta"}\n\n', "broke off"),
+        ("/chat/completions", SECOND_CHOICE.replace(b"An", b"[DONE]"), "broke off"),
         ("/responses", CREATED, "broke off"),
         ("/responses", CREATED + FAILED, "error: busy"),
         ("/embeddings", (JSON, b'{"data": [{"embedding": [0.1,'), "broke off"),
@@ -171,6 +174,21 @@ def test_only_a_unittest_that_passes_replaces_its_cassette(tmp_path):
         run_pytest(UNITTEST, "--drill-record=all", f"--drill-upstream={url}", folder=tmp_path)
     assert [n for n in names if (tmp_path / f"test_{n}.yaml").read_text() != "old"] == ["passes"]
     assert len(list(tmp_path.glob("*.journal"))) == len(names) - 1
+
+
+@pytest.mark.slow
+def test_so_too_without_pytest(tmp_path, monkeypatch):
+    fixture = UNITTEST[UNITTEST.index("    @pytest.fixture") : UNITTEST.index("    def record")]
+    set_up = "    def setUp(self):\n        self.drill = self.enterContext(tooldrill.Drill())\n"
+    source = UNITTEST.replace(fixture, set_up).replace('.yaml")', '.yaml", record="all")')
+    module = {"tooldrill": tooldrill}
+    exec(source, module)
+    monkeypatch.chdir(tmp_path)
+    with answering(lambda _: "Hello") as (url, _):
+        monkeypatch.setenv("OPENAI_BASE_URL", url)
+        unittest.defaultTestLoader.loadTestsFromTestCase(module["Tests"]).run(unittest.TestResult())
+    assert [path.name for path in tmp_path.glob("*.yaml")] == ["test_passes.yaml"]
+    assert len(list(tmp_path.glob("*.journal"))) == 5
 
 
 @pytest.mark.skipif(sys.platform == "win32", reason="needs a limit on a file's size")

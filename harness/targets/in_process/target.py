@@ -110,8 +110,9 @@ class InProcess:
         self._thread = threading.get_ident()
 
     def variables(self) -> environment.Changes:
-        recording = bool(self._launch and self._launch.recording)
-        return variables(self.key, self.settings, recording=recording)
+        if (launch := self._launch) is None:
+            return variables(self.key, self.settings)
+        return variables(self.key, launch.serving(self.settings), recording=launch.recording)
 
     def open(self) -> None:
         _require_sockets()
@@ -136,7 +137,7 @@ class InProcess:
         for name, stub in launch.stubs.items():
             self.spy.stub(name, stub)
         self._guard.recording = launch.recording
-        if launch.recording:
+        if launch.recording or launch.session.source.providers:
             self._playing.enter_context(environment.applied(self.variables()))
         launch.session.on_request = self._see
         launch.session.on_tools = self.spy.offer

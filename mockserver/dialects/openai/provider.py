@@ -50,7 +50,7 @@ class _OpenAI(Provider):
         return (not given and earlier(_AZURE)) or urlsplit(usual)._replace(path="/").geturl()
 
     def breaks_off(self, stream: bytes) -> bool:
-        if b"[DONE]" in stream[-32:]:
+        if sse.is_done(stream):
             return False
         # Some servers send no [DONE]. Each choice has then had its reason to finish.
         finished: dict[str, bool] = {}

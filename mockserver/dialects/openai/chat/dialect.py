@@ -47,7 +47,7 @@ class ChatCompletions(OpenAIDialect):
 
     def read(self, request: Request, body: bytes, memory: Memory) -> Reply | ApiError | None:
         if sse.is_stream(body):
-            return reading.read_stream(sse.events(body), ended=b"[DONE]" in body[-32:])
+            return reading.read_stream(sse.events(body), ended=sse.is_done(body))
         data = values.loaded(body)
         return frames.read_error(data, 200) if data.get("error") else reading.read(data)
 
