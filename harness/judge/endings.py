@@ -262,9 +262,14 @@ def judge(evidence: Evidence) -> Iterator[Finding]:
     if evidence.source == "lint":
         return
     found = [f for c in evidence.conversations if (f := _verdict(LastTurn(evidence, c)))]
-    yield from found
     if not any(isinstance(fact, facts.WrongUrl | facts.Upstream) for fact, _ in evidence.facts):
-        yield from _of_the_run(evidence, explained=bool(found))
+        found += _of_the_run(evidence, explained=bool(found))
+    yield from found
+    outcome = evidence.outcome
+    if outcome.died and not any(outcome.summary in finding.message for finding in found):
+        last = evidence.exchanges[-1] if evidence.exchanges else None
+        message = f"The app ended, and no other user can be served: {outcome.summary}."
+        yield terminate.CRASHED_AT_END.found(message, last)
 
 
 def _verdict(turn: LastTurn) -> Finding | None:

@@ -45,6 +45,7 @@ class Outcome:
     code: int | None = None  # the exit code, where no uncaught exception is behind it
     said: str = ""  # the exception's whole message, or what the command wrote
     bases: Sequence[str] = ()  # the classes that `exception` inherits from, where they are known
+    died: bool = False  # it is a service, which no reply may end
 
 
 @dataclass(slots=True)

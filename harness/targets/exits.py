@@ -77,10 +77,9 @@ def of_death(code: int, output: str) -> Outcome:
     how = f"signal {-code}" if code < 0 else f"exit code {code}"
     if found := _printed(text, ""):
         last = _of_raised(found[-1])
-        return Outcome(
-            "crashed", f"{last.summary}, and the service died", last.exception, last.trace
-        )
-    return Outcome("crashed", f"the service died with {how}", trace=tail_of(text))
+        summary = f"{last.summary}, and the service died"
+        return Outcome("crashed", summary, last.exception, last.trace, died=True)
+    return Outcome("crashed", f"the service died with {how}", trace=tail_of(text), died=True)
 
 
 def of_service_output(output: str, outlived: str, *, user_got_error: bool) -> Outcome | None:

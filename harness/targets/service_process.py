@@ -4,12 +4,16 @@ from __future__ import annotations
 
 import os
 import shlex
+import signal
 import socket
 import subprocess
+import sys
 import tempfile
 import time
 from contextlib import ExitStack, suppress
 from pathlib import Path
+
+import psutil
 
 from tooldrill.mockserver.support.errors import UsageError
 
@@ -17,6 +21,7 @@ from . import command, environment
 
 PORT = "{port}"
 _TICK_SECONDS = 0.02
+_ENDING_SECONDS = 2  # between SIGTERM and SIGKILL
 _OUTPUT_BYTES = 2**20  # the most that is read at once
 _SHOWN_LINES = 20
 
@@ -29,6 +34,13 @@ def words_of(line: str) -> list[str]:
     if not words:
         raise UsageError("--service needs the command that starts the service")
     return words
+
+
+def _runs(process: psutil.Process) -> bool:
+    try:
+        return process.status() != psutil.STATUS_ZOMBIE
+    except psutil.NoSuchProcess:
+        return False
 
 
 class ServiceProcess:
@@ -54,7 +66,20 @@ class ServiceProcess:
                 )
             stack.enter_context(self._child)
             stack.callback(command.end, self._child, mark)
+            stack.callback(self._ask_to_end)
             self.end = stack.pop_all().close
+
+    def _ask_to_end(self) -> None:
+        """Only the service can end what it started elsewhere, such as a container."""
+        if sys.platform == "win32":
+            return
+        with suppress(OSError, psutil.Error):
+            shell = psutil.Process(self._child.pid)
+            family = [shell, *shell.children(recursive=True)]
+            os.killpg(shell.pid, signal.SIGTERM)
+            deadline = time.monotonic() + _ENDING_SECONDS
+            while any(map(_runs, family)) and time.monotonic() < deadline:
+                time.sleep(_TICK_SECONDS)
 
     @property
     def exit_code(self) -> int | None:
