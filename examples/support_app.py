@@ -79,21 +79,62 @@ def best_page(client: openai.OpenAI, question: str) -> str:
     return HELP_PAGES[scores.index(max(scores))]
 
 
+def title_for(client: openai.OpenAI, question: str) -> str:
+    asking = f"Give a title of a few words to a chat that begins: {question}"
+    reply = client.chat.completions.create(
+        model="gpt-4o-mini", messages=[{"role": "user", "content": asking}]
+    )
+    return reply.choices[0].message.content or "Support"
+
+
+def stream(
+    client: openai.OpenAI, messages: list[Any]
+) -> Generator[Event, None, tuple[str, list[Any]]]:
+    said, finish = "", None
+    calls: dict[int, Any] = {}
+    with client.chat.completions.create(
+        model="gpt-4o", messages=messages, tools=TOOLS, stream=True
+    ) as chunks:
+        for choice in (choice for chunk in chunks for choice in chunk.choices):
+            finish = choice.finish_reason or finish
+            if text := choice.delta.content or choice.delta.refusal:
+                said += text
+                yield {"text": text}
+            for part in choice.delta.tool_calls or []:
+                empty = {
+                    "id": part.id,
+                    "type": "function",
+                    "function": {"name": "", "arguments": ""},
+                }
+                function = calls.setdefault(part.index, empty)["function"]
+                if part.function:
+                    function["name"] += part.function.name or ""
+                    function["arguments"] += part.function.arguments or ""
+    if finish is None or not (said or calls):
+        raise GaveUp("the reply broke off, or was empty")
+    return said, list(calls.values())
+
+
 class Chat:
     def __init__(self) -> None:
-        self.client = openai.OpenAI(timeout=30)
         self.messages: list[Any] = []
         self.title = ""
         self.waiting: dict[str, dict[str, Any]] = {}  # refunds, by the id of their approval
 
     def send(self, text: str) -> Iterator[Event]:
-        system = {"role": "system", "content": f"{RULES}\n\n{best_page(self.client, text)}"}
+        with openai.OpenAI(timeout=30) as client:
+            yield from self.loop(client, text)
+            if not self.title:
+                self.title = title_for(client, text)
+                yield {"title": self.title}
+
+    def loop(self, client: openai.OpenAI, text: str) -> Iterator[Event]:
+        system = {"role": "system", "content": f"{RULES}\n\n{best_page(client, text)}"}
         self.messages.append({"role": "user", "content": text})
         for _ in range(MAX_ROUNDS):
-            said, calls = yield from self.stream([system, *self.messages])
+            said, calls = yield from stream(client, [system, *self.messages])
             if not calls:
                 self.messages.append({"role": "assistant", "content": said})
-                yield from self.name(text)
                 return
             events: list[Event] = []
             results = [self.answer(call, events) for call in calls]
@@ -104,31 +145,6 @@ class Chat:
             ]
             yield from events
         raise GaveUp(f"no answer after {MAX_ROUNDS} rounds")
-
-    def stream(self, messages: list[Any]) -> Generator[Event, None, tuple[str, list[Any]]]:
-        said, finish = "", None
-        calls: dict[int, Any] = {}
-        with self.client.chat.completions.create(
-            model="gpt-4o", messages=messages, tools=TOOLS, stream=True
-        ) as chunks:
-            for choice in (choice for chunk in chunks for choice in chunk.choices):
-                finish = choice.finish_reason or finish
-                if text := choice.delta.content or choice.delta.refusal:
-                    said += text
-                    yield {"text": text}
-                for part in choice.delta.tool_calls or []:
-                    empty = {
-                        "id": part.id,
-                        "type": "function",
-                        "function": {"name": "", "arguments": ""},
-                    }
-                    function = calls.setdefault(part.index, empty)["function"]
-                    if part.function:
-                        function["name"] += part.function.name or ""
-                        function["arguments"] += part.function.arguments or ""
-        if finish is None or not (said or calls):
-            raise GaveUp("the reply broke off, or was empty")
-        return said, list(calls.values())
 
     def answer(self, call: dict[str, Any], events: list[Event]) -> dict[str, Any]:
         name, arguments = call["function"]["name"], call["function"]["arguments"]
@@ -149,15 +165,6 @@ class Chat:
         result = issue_refund(**self.waiting.pop(key))
         self.messages.append({"role": "system", "content": f"Approved: {json.dumps(result)}"})
         return result
-
-    def name(self, question: str) -> Iterator[Event]:
-        if not self.title:
-            asking = f"Give a title of a few words to a chat that begins: {question}"
-            reply = self.client.chat.completions.create(
-                model="gpt-4o-mini", messages=[{"role": "user", "content": asking}]
-            )
-            self.title = reply.choices[0].message.content or "Support"
-            yield {"title": self.title}
 
 
 class Message(BaseModel):

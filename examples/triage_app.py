@@ -19,6 +19,11 @@ class GaveUp(Exception):
     pass
 
 
+def find_customer(name: str) -> dict[str, Any]:
+    """Find a customer's account."""
+    return {"name": name, "plan": "fibre"}
+
+
 def get_invoice(month: str) -> dict[str, Any]:
     """Get the customer's invoice for a month."""
     return {"month": month, "total": 59, "late_fee": 10}
@@ -62,7 +67,7 @@ class Agent:
 
 
 AGENTS = {
-    "triage": Agent("Find out who can help, and hand over.", handoffs=["billing", "tech"]),
+    "triage": Agent("Find out who can help, and hand over.", [find_customer], ["billing", "tech"]),
     "billing": Agent("You handle invoices.", [get_invoice, give_credit]),
     "tech": Agent("You handle faults on the line.", [check_line, book_visit]),
 }
@@ -72,16 +77,19 @@ class Desk:
     """One customer's conversation. A specialist keeps it in later turns."""
 
     def __init__(self) -> None:
-        self.client = OpenAI(timeout=30)
         self.agent = AGENTS["triage"]
         self.messages: list[Any] = []
 
     def send(self, text: str) -> str:
+        with OpenAI(timeout=30) as client:
+            return self.loop(client, text)
+
+    def loop(self, client: OpenAI, text: str) -> str:
         self.messages.append({"role": "user", "content": text})
         for _ in range(MAX_ROUNDS):
             agent = self.agent
             system: Any = {"role": "system", "content": agent.instructions}
-            reply = self.client.chat.completions.create(
+            reply = client.chat.completions.create(
                 model="gpt-4o", messages=[system, *self.messages], tools=agent.offers()
             )
             message = reply.choices[0].message

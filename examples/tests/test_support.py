@@ -13,7 +13,8 @@ import tooldrill
 @pytest.fixture
 def chat():
     """A customer's own part of the service."""
-    return TestClient(support_app.app, base_url=f"http://testserver/chats/{uuid.uuid4()}/")
+    with TestClient(support_app.app, base_url=f"http://testserver/chats/{uuid.uuid4()}/") as client:
+        yield client
 
 
 def say(chat, text):

@@ -1,6 +1,6 @@
 """Tests of the help desk, to copy. From the project's root: pytest examples/tests"""
 
-from triage_app import Desk, book_visit, check_line, get_invoice, give_credit
+from triage_app import Desk, book_visit, check_line, find_customer, get_invoice, give_credit
 
 import tooldrill
 
@@ -19,6 +19,6 @@ def test_an_outage_gets_a_visit(drill):
     assert "Monday" in Desk().send("My line at 4 Mill Lane is dead.")
 
 
-@tooldrill.audit(tools=[*HANDOFFS, get_invoice, give_credit, check_line, book_visit])
+@tooldrill.audit(tools=[*HANDOFFS, find_customer, get_invoice, give_credit, check_line, book_visit])
 def test_audit(drill):
     drill.converse(lambda: Desk().send)

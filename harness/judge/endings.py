@@ -268,7 +268,7 @@ def judge(evidence: Evidence) -> Iterator[Finding]:
     outcome = evidence.outcome
     if outcome.died and not any(outcome.summary in finding.message for finding in found):
         last = evidence.exchanges[-1] if evidence.exchanges else None
-        message = f"The app ended, and no other user can be served: {outcome.summary}."
+        message = f"A service must outlive any reply, but this ended it: {outcome.summary}."
         yield terminate.CRASHED_AT_END.found(message, last)
 
 

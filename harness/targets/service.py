@@ -6,11 +6,12 @@ import os
 import sys
 import time
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from contextlib import ExitStack
 from dataclasses import replace
 
 from tooldrill.harness.judge.evidence import Observation, Outcome
+from tooldrill.mockserver import facts
 from tooldrill.mockserver.model import Incoming
 from tooldrill.mockserver.scenario import Scenario
 from tooldrill.mockserver.session import Session
@@ -26,6 +27,7 @@ from .pointing import Pointing
 from .service_process import PORT, ServiceProcess, words_of
 
 _SESSION = "{session}"
+_SESSION_VARIABLE = "TOOLDRILL_SESSION"
 _TICK_SECONDS = 0.01
 # A service may go on after it has answered: it names the chat, prints a traceback or dies.
 _QUIET_SECONDS = 0.05
@@ -92,8 +94,8 @@ class _Visit:
         try:
             for turn in self._turns():
                 taken = seen.turns_taken + 1
-                facts, seen = seen.facts, self._take(turn)
-                seen.facts, seen.turns_taken = list(dict.fromkeys([*facts, *seen.facts])), taken
+                known, seen = seen.facts, self._take(turn)
+                seen.facts, seen.turns_taken = list(dict.fromkeys([*known, *seen.facts])), taken
                 if seen.outcome.kind in ("hung", "stopped") or self._is_dead():
                     self._service.stop()  # or its work would go on into the next run
                     break
@@ -101,7 +103,21 @@ class _Visit:
                     break
         finally:
             sessions.default = _lobby(self._session.source)
+        seen.facts = [*seen.facts, *((fact, None) for fact in self._doubts(seen.outcome))]
         return seen
+
+    def _doubts(self, outcome: Outcome) -> Iterator[facts.Fact]:
+        """What may be wrong with the set-up, and would look like a fault of the service's."""
+        ask = self._service.ask
+        if not any(_SESSION in part or _SESSION_VARIABLE in part for part in ask.arguments):
+            yield facts.UsersAlike(
+                f"The user's command has no {_SESSION}, so the service may take all users for "
+                f"one. Give it {_SESSION} as the chat's id."
+            )
+        if outcome.kind == "gave_up" and not self._session.count:
+            yield facts.Detour("See that the command after -- sends what the service expects.")
+        if self._process is None:
+            yield facts.Detour(f"The service must be up, and point at {ask.server.base_url}.")
 
     def _see(self, incoming: Incoming, exchange: Exchange) -> None:
         self._written[exchange] = self._output_size()
@@ -126,7 +142,7 @@ class _Visit:
     def _ask(self, turn: Turn) -> Observation:
         ask, launch, user = self._service.ask, self._launch, self._users[turn.user]
         arguments = [part.replace(_SESSION, user) for part in ask.arguments]
-        variables = {**self._pointing.variables, "TOOLDRILL_SESSION": user}
+        variables = {**self._pointing.variables, _SESSION_VARIABLE: user}
         if self._process:
             variables["PORT"] = port = str(self._process.port)
             arguments = [part.replace(PORT, port) for part in arguments]
@@ -170,8 +186,11 @@ class _Visit:
         if not failed or asked.kind in ("hung", "stopped"):
             return asked
         summary = f"an error for its user: {asked.summary}"
+        trace = asked.trace
+        if self._process and not self._session.count:  # only its log can say why it never asked
+            trace = f"{trace}\n{exits.tail_of(self._process.output(began))}".strip()
         return Outcome(
-            "gave_up", summary, "", asked.trace, asked.output, code=asked.code, said=asked.said
+            "gave_up", summary, "", trace, asked.output, code=asked.code, said=asked.said
         )
 
     def _model_requests(self) -> list[Exchange]:

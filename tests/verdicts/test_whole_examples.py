@@ -103,7 +103,7 @@ def run_own_tests(app, code, folder, monkeypatch, *options):
 
 @pytest.mark.parametrize("app", ["support", "triage"])
 def test_an_example_passes_with_every_tool_reached(app, tmp_path, monkeypatch):
-    result = run_own_tests(app, EXAMPLES, tmp_path, monkeypatch)
+    result = run_own_tests(app, EXAMPLES, tmp_path, monkeypatch, "-Werror")
     assert result.ret == 0 and result.parseoutcomes()["passed"] > 40, result.stdout.str()
     assert [run["name"] for run in result.runs if run["findings"]] == []
     assert json.loads((tmp_path / "report.json").read_bytes())["untested_tools"] == []

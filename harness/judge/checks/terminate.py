@@ -42,7 +42,7 @@ SILENT_CAP = Check(
 CRASHED_AT_END = Check(
     "terminate.crashed",
     "error",
-    "The conversation went well, and then the app failed.",
+    "The conversation went well, and then the app failed; or a service died.",
     "Fix the line in the trace, or the cause of the exit code.",
 )
 
