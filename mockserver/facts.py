@@ -199,6 +199,10 @@ class Detour(Fact):
     """A way by which the app's requests may have gone elsewhere. It matters only if none came."""
 
 
+class UsersAlike(Fact):
+    """The app may have no way to tell our users apart."""
+
+
 class CannotWatch(Fact):
     """A tool's function was not found."""
 

@@ -71,6 +71,22 @@ def test_an_audit_takes_second_turns_and_users():
     assert by_run() == {name: [] for name in drills}
 
 
+@pytest.mark.parametrize(
+    ("chat", "check"), [("{session}", "chain.mixed_history"), ("one", "chain.mixed_history?")]
+)
+def test_a_shared_history_is_an_error_only_if_users_can_be_told_apart(chat, check):
+    shares = "def reply(chat, text): return CHATS[''].ask(text)"
+    ask = [part.replace("{session}", chat) for part in ASK]
+    drive("audit", "--all-tools", "--drill=two_users", changes=shares, ask=ask)
+    assert by_run() == {"two_users": [check]}
+
+
+def test_a_user_who_is_turned_away_is_shown_the_services_log():
+    done = drive("run", "chat.json", changes="del Handler.do_POST")
+    assert found_in("r.json") == ["chain.no_request"]
+    assert "the command after --" in done.stdout and '" 501 -' in done.stdout, done.stdout
+
+
 def test_fuzz():
     done = drive("fuzz", "--all-tools", "--examples=2", "--seed=1")
     assert (done.returncode, len(starts())) == (0, 1), done.stdout
@@ -106,12 +122,8 @@ Tiny.run, Tiny.cap = run, 3
 
 def test_a_crash_that_the_user_does_not_report_says_so():
     ask = ["sh", "-c", '"$@" || true', "-", *ASK]
-    done = drive(
-        "run",
-        "chat.json",
-        changes="def reply(chat, text): CHATS[chat].ask(text); return {}[1]",
-        ask=ask,
-    )
+    fails_late = "def reply(chat, text): return {'Sunny.': 'Sun'}[CHATS[chat].ask(text)]"
+    done = drive("run", "chat.json", changes=fails_late, ask=ask)
     assert found_in("r.json") == ["terminate.crashed?"] and "curl --fail" in done.stdout
 
 
@@ -132,6 +144,13 @@ def test_it_is_started_again_after_its_death():
 def test_one_that_never_opens_its_port(changes, cause):
     done = drive("run", "chat.json", "--timeout=2", changes=f"print('no database')\n{changes}")
     assert done.returncode == 2 and cause in done.stderr and "  no database" in done.stderr
+
+
+@pytest.mark.parametrize("then", ["os._exit(0)", "None"], ids=["it_ends", "it_stays"])
+def test_it_is_asked_to_end_before_it_is_killed(then):
+    tidies = f"import signal; signal.signal(15, lambda *_: (os.mkdir('tidied'), {then}))"
+    assert drive("run", "chat.json", changes=tidies).returncode == 0
+    assert os.path.exists("tidied")
 
 
 @pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])
@@ -181,17 +200,8 @@ def test_a_service_that_is_already_up():
             while not psutil.Process(running.pid).net_connections():
                 time.sleep(0.02)
             ask = [part.replace("{port}", its) for part in ASK]
-            cli(
-                "audit",
-                "--all-tools",
-                "--drill=two_users",
-                "--json=r.json",
-                "--port",
-                ours,
-                "--",
-                *ask,
-                cwd=".",
-            )
+            options = ["--all-tools", "--drill=two_users", "--json=r.json", f"--port={ours}"]
+            cli("audit", *options, "--", *ask, cwd=".")
             assert by_run() == {"two_users": []} and running.poll() is None
         finally:
             running.kill()

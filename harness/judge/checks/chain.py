@@ -153,7 +153,6 @@ UNWANTED = Check(
 )
 
 _BY_FACT: dict[type[Fact], Check] = {
-    facts.OtherUsers: MIXED_HISTORY,
     facts.UserTurn: USER_TURN,
     facts.ScriptEnded: SCRIPT_ENDED,
     facts.NoScenario: NO_SCENARIO,
@@ -169,6 +168,9 @@ def judge(evidence: Evidence) -> Iterator[Finding]:
         elif isinstance(fact, facts.OneRound):
             settle = "If that tool carries the answer, choose others, and give --answer-tool."
             yield LOW_CAP.found(fact.message, sure=fact.with_every_tool, settle=settle)
+        elif isinstance(fact, facts.OtherUsers):
+            alike = [f.message for f, _ in evidence.facts if isinstance(f, facts.UsersAlike)]
+            yield MIXED_HISTORY.found(fact.message, exchange, sure=not alike, settle="".join(alike))
         elif isinstance(fact, facts.Forgot):
             yield HISTORY_LOST.found(fact.message, exchange, sure=False)
     yield from evidence.findings_for(_BY_FACT)
