@@ -6,7 +6,7 @@ import sysconfig
 
 import pytest
 
-from support import ROOT, cli_process, clients
+from support import ROOT, checks_in, cli_process, clients
 from tooldrill.harness.targets import exits
 
 pytestmark = pytest.mark.clients
@@ -49,6 +49,23 @@ def test_langchains_classic_agents(dialect, tmp_path):
     assert [step["dialect"] for step in run["timeline"]] == [dialect] * 3
     assert "not a valid tool" in run["timeline"][1]["sent"][-1]["text"]
     assert run["outcome"]["output"].strip() == "Sunny in Tokyo, 18 °C."
+
+
+@pytest.mark.parametrize(
+    ("client", "app", "warnings"),
+    [("agents", "agents", {"dispatch.result_order"}), ("langchain", "langgraph", set())],
+)
+def test_the_triage_on_a_framework(client, app, warnings, tmp_path):
+    command = [clients.python_of(client), clients.APPS / f"triage_with_{app}.py"]
+    play("scenarios/triage", command, tmp_path)
+    drills = ["every_tool", "handoff_beside_call", "second_turn", "turn_after_bad_call"]
+    options = [*(f"--drill={name}" for name in drills), "--json", tmp_path / "audit.json"]
+    done = cli_process("audit", "--all-tools", *options, "--", *command)
+    report = json.loads((tmp_path / "audit.json").read_bytes())
+    assert (done.returncode, report["untested_tools"]) == (0, []), done.stdout + done.stderr
+    played = {run["name"] for run in report["runs"] if not run["skipped"]}
+    assert {"handoff_beside_call", "second_turn via transfer_to_tech"} <= played
+    assert checks_in(tmp_path / "audit.json", "warning") == warnings
 
 
 def test_langchain_on_azure(tmp_path):
