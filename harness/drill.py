@@ -359,7 +359,8 @@ class Drill:
             return error  # a skip, Ctrl-C, or pytest.fail()
         if self._live is None:
             return error or UsageError(
-                "the drill played nothing: call drill.play() or drill.cassette()"
+                "the drill played nothing: call drill.play() or drill.cassette(). If the model "
+                "must not be asked, call drill.expect_no_requests()."
             )
         self._judge()
         errors = {f.check for run in self.runs for f in run.findings if f.severity == "error"}
