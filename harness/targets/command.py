@@ -68,7 +68,7 @@ class Command:
     def spawn(
         self, launch: Launch, variables: environment.Changes, mark: str, descriptors: Sequence[int]
     ) -> Child:
-        arguments = shell.with_prompt(self.arguments, launch.prompt)
+        arguments = shell.with_prompt(shell.located(self.arguments), launch.prompt)
         env = environment.whole({**variables, shell.VARIABLE: launch.prompt, MARK: mark})
         if self.attached:
             env["PYTHONUNBUFFERED"] = "1"  # a person may be waiting for what it prints

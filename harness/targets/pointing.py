@@ -37,6 +37,8 @@ class Pointing:
         self.variables = environment.variables(
             base_url, environment.dummy_key(), settings, recording=recording, arguments=arguments
         )
+        # Its streams are our pipes, on which Python may else use a code page that lacks our text.
+        self.variables["PYTHONIOENCODING"] = "utf-8:surrogateescape"
         if settings.intercept:
             from .intercept import Interception
 

@@ -5,6 +5,7 @@ from __future__ import annotations
 import os
 import re
 import shlex
+import shutil
 import subprocess
 from collections.abc import Sequence
 from pathlib import PureWindowsPath
@@ -16,6 +17,19 @@ _SHELLS = re.compile(r"(ba|da|z|k|a)?sh")
 _INTERPRETERS = re.compile(r"python[\d.]*|py|node|deno|bun|ruby|perl|php|fish")
 _WINDOWS_SHELLS = re.compile(r"(cmd|powershell|pwsh)(\.exe)?|.*\.(bat|cmd)")
 _CONTROL = re.compile(r"[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069]")
+
+
+def located(command: Sequence[str]) -> list[str]:
+    """With the program that PATH gives, as a shell would find it.
+
+    Windows would look beside our own interpreter first, and so run a `python` that lacks the app's
+    packages. Nor would it find `npm`, which is a `.cmd`.
+    """
+    program, *rest = command
+    found = shutil.which(program) or (program if os.path.dirname(program) else None)
+    if found is None:
+        raise UsageError(f"cannot run {program}: No such file or directory on PATH")
+    return [found, *rest]
 
 
 def with_prompt(command: Sequence[str], prompt: str) -> list[str]:

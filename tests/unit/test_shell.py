@@ -15,3 +15,12 @@ def test_a_printed_command_gives_back_its_arguments():
     assert subprocess.check_output(["bash", "-c", printed]).decode().split("\0")[:-1] == arguments
     with pytest.raises(UsageError):
         shell.with_prompt(["cmd.exe", "/c", "app", "{prompt}"], "a & b")
+
+
+def test_a_bare_program_is_the_one_on_path_and_never_our_own_interpreter(tmp_path, monkeypatch):
+    monkeypatch.setenv("PATH", str(tmp_path))
+    with pytest.raises(UsageError, match="cannot run python"):
+        shell.located(["python", "app.py"])
+    (tmp_path / "python").touch(0o755)
+    assert shell.located(["python", "app.py"]) == [str(tmp_path / "python"), "app.py"]
+    assert shell.located(["./absent", "python"]) == ["./absent", "python"]
