@@ -1,7 +1,7 @@
 """The main job from end to end, with each library that tooldrill depends on.
 
 `dev.py oldest` and `dev.py newest` run this beside other releases of them, so it needs no more than
-an install gives. Every process writes in a Windows code page, which has no letters for the examples.
+an install gives. Every process writes in a Windows code page, which lacks the examples' letters.
 """
 
 import contextlib
