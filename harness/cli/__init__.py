@@ -8,10 +8,10 @@ import os
 import signal
 import sys
 from collections.abc import Sequence
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 from importlib import import_module
 
-from tooldrill.mockserver.support.errors import UsageError
+from tooldrill.mockserver.support.errors import UsageError, describe
 
 from .parser import parse
 from .stderr import complain
@@ -20,9 +20,7 @@ from .stderr import complain
 def main(argv: Sequence[str] | None = None) -> int:
     # Imports and transcripts make no garbage, and searching them would take a third of our time.
     gc.set_threshold(300_000)
-    for stream in (sys.stdout, sys.stderr):
-        if isinstance(stream, io.TextIOWrapper):
-            stream.reconfigure(errors="backslashreplace")
+    _prepare_streams()
     for name in ("SIGTERM", "SIGHUP"):  # as Ctrl-C, so that no child is left behind
         if hasattr(signal, name) and signal.getsignal(getattr(signal, name)) == signal.SIG_DFL:
             signal.signal(getattr(signal, name), signal.default_int_handler)
@@ -33,12 +31,37 @@ def main(argv: Sequence[str] | None = None) -> int:
             code: int = getattr(import_module(f"{__name__}.{module}"), function)(options)
         sys.stdout.flush()
     except UsageError as error:
-        complain(str(error))
-        return 2
+        return _fail(str(error), 2)
     except KeyboardInterrupt:
-        complain("interrupted")
-        return 130
+        return _fail("interrupted", 130)
     except BrokenPipeError:  # as under `| head`
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        _drop_what_cannot_be_written()
         return 1
+    except OSError as error:
+        return _fail(describe(error), 2)
     return code
+
+
+def _prepare_streams() -> None:
+    """No character may crash a command, nor a stream that was closed before it began."""
+    for name in ("stdout", "stderr"):
+        if getattr(sys, name) is None:
+            setattr(sys, name, open(os.devnull, "w", encoding="utf-8"))  # noqa: SIM115
+        if isinstance(stream := getattr(sys, name), io.TextIOWrapper):
+            stream.reconfigure(errors="backslashreplace")
+
+
+def _fail(message: str, code: int) -> int:
+    with suppress(OSError):
+        complain(message)
+    _drop_what_cannot_be_written()
+    return code
+
+
+def _drop_what_cannot_be_written() -> None:
+    """Python would try again as it exits, and complain."""
+    for stream in (sys.stdout, sys.stderr):
+        try:
+            stream.flush()
+        except OSError:
+            os.dup2(os.open(os.devnull, os.O_WRONLY), stream.fileno())

@@ -186,8 +186,9 @@ class _Shown:
         self._stream, self._relay = stream.buffer, redact.Relay(redactor)
 
     def write(self, data: bytes) -> None:
-        self._stream.write(self._relay.feed(data))
-        self._stream.flush()
+        with contextlib.suppress(OSError):  # as under `| head`, which must not spoil a recording
+            self._stream.write(self._relay.feed(data))
+            self._stream.flush()
 
 
 def _collect(pipe: IO[bytes], tail: bytearray, kept: int, shown: _Shown | None) -> None:

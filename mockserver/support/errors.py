@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import difflib
+import os
 from collections.abc import Collection
 
 from . import values
@@ -21,6 +22,15 @@ class FileError(UsageError):
 
     def __str__(self) -> str:
         return f"{self.path}{f':{self.line}' if self.line else ''}: {self.cause}"
+
+
+def describe(error: OSError) -> str:
+    """What the system refused, such as a file that we may not read or a disk that is full."""
+    try:
+        os.getcwd()
+    except FileNotFoundError:
+        return "the current folder no longer exists"
+    return ": ".join(str(part) for part in (error.filename, error.strerror or error) if part)
 
 
 def nearest(word: str, known: Collection[str], otherwise: str = "") -> str:

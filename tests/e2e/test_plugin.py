@@ -208,7 +208,9 @@ def test_expected_to_give_up(drill):
         "swallowed": ["protocol.unanswered_call"],
         "early": ["dispatch.unanswered_call"],
         "nothing": ["chain.no_request"],
-        "own_assertion": [],
+        "no_script": ["test.failed"],
+        "bad_script": ["test.failed"],
+        "own_assertion": ["test.failed"],
         "allowed": [],
         "expected_to_give_up": ["arguments.gave_up"],
     }

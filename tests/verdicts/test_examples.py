@@ -130,7 +130,7 @@ def test_correct_apps_pass_in_pytest():
     # At its cap the map app raises, which a test that is no audit has to expect.
     result.assert_outcomes(passed=len(cases) - 1, failed=1)
     result.stdout.fnmatch_lines(["E * GaveUp: no answer after 10 rounds"])
-    assert findings == [[]] * len(cases)
+    assert list(filter(None, findings)) == [["test.failed"]]
 
 
 @pytest.mark.parametrize("name", [n if n == "unguarded_json" else slow(n) for n in FLAWS])
@@ -144,7 +144,9 @@ def test_a_flaw_is_named_on_the_command_line(name, tmp_path):
 
 def test_flaws_are_named_in_pytest(tmp_path):
     result, findings = in_pytest([flawed(name, tmp_path) for name in FLAWS])
-    assert findings == [[flaw[2]] for flaw in FLAWS.values()]
+    expected = {name: [flaw[2]] for name, flaw in FLAWS.items()}
+    expected["throws_on_unknown_name"].insert(0, "test.failed")  # it does not expect the exception
+    assert dict(zip(FLAWS, findings, strict=True)) == expected
     result.assert_outcomes(failed=7, passed=2)
     output = result.stdout.str()
     assert (
