@@ -11,7 +11,7 @@ from pathlib import Path
 
 from tooldrill.harness.cli import catalogues
 from tooldrill.harness.judge.findings import FAMILIES
-from tooldrill.mockserver.dialects import DIALECTS, FAULTS, PROVIDERS, RULES
+from tooldrill.mockserver.dialects import COMPATIBLE, DIALECTS, FAULTS, PROVIDERS, RULES
 from tooldrill.mockserver.scenario import json_schema, keys
 from tooldrill.mockserver.support.heuristics import HEURISTICS
 
@@ -75,6 +75,24 @@ def faults():
     )
 
 
+def server(row):
+    notes = []
+    if row.thinking:
+        off = " or ".join(f"`{k}: {json.dumps(v)}`" for k, v in row.thinking.switches.items())
+        notes.append(f"Replies carry `{row.thinking.key}`, unless the request has {off}.")
+    if row.lacks:
+        notes.append(f"Of OpenAI's rules it lacks {', '.join(f'`{r}`' for r in row.lacks)}.")
+    if reworded := dict.fromkeys(f"`{rule}`" for each in row.rewords for rule in each.rules):
+        notes.append(f"It has words of its own for {', '.join(reworded)}.")
+    rows = []
+    for added in row.adds:
+        only = f" Only for models that match `{added.models}`." if added.models else ""
+        rows.append([f"rule `{added.rule}`", added.evidence, RULES[added.rule].summary + only])
+    rows += [[f"fault `{name}`", sure, FAULTS[name].summary] for name, sure in row.faults.items()]
+    parts = f"### {row.title}", textwrap.fill(" ".join(notes), 100, break_on_hyphens=False)
+    return "\n\n".join(filter(None, [*parts, table(["its own", "evidence", "what"], rows)]))
+
+
 def scenario_keys():
     levels = {"": keys.TOP, "step ": keys.STEP, "fault ": keys.FAULT}
     rows = [
@@ -131,6 +149,7 @@ def pages():
     for path, name, text in [
         ("README.md", "failure", failure()),
         ("docs/scenarios.md", "keys", scenario_keys()),
+        ("docs/compatible.md", "servers", "\n".join(map(server, COMPATIBLE.values()))),
     ]:
         before, start, rest = (
             (ROOT / path).read_text(encoding="utf-8").partition(f"<!-- {name} -->\n")

@@ -106,12 +106,17 @@ class Drill:
     """
 
     def __init__(
-        self, name: str = "drill", *, gives_up_with: Endings = (), _options: Options | None = None
+        self,
+        name: str = "drill",
+        *,
+        gives_up_with: Endings = (),
+        provider: str | None = None,
+        _options: Options | None = None,
     ) -> None:
         self.name = name
         self.runs: list[Run] = []
         self._options = _options or Options(_settings(os.getcwd()))
-        self._declare(gives_up_with)
+        self._declare(gives_up_with, provider)
         self._target = InProcess(name, self._options.settings)
         self._live: LiveRun | None = None
         self._allow: list[str] = []
@@ -150,6 +155,7 @@ class Drill:
         self,
         *script: _PathLike | Scenario | _Step | Sequence[_Step],
         gives_up_with: Endings = (),
+        provider: str | None = None,
         **keys: Any,
     ) -> None:
         """Play a scenario: a file, a list of steps, the steps one by one, or a whole mapping.
@@ -158,9 +164,10 @@ class Drill:
         `vars` fills `${name}`. A step may be a function from the request's body to a step.
         With several files, each conversation gets the one whose `prompt` it carries.
         `gives_up_with` names the exception classes and exit codes that are on purpose.
+        `provider` names the OpenAI-compatible server to be from here on, such as "deepseek".
         """
         __tracebackhide__ = True
-        self._declare(gives_up_with)
+        self._declare(gives_up_with, provider)
         if script and all(map(_is_step, script)):
             script = (script,)  # type: ignore[assignment]
         found = [self._scenario(part, keys) for part in script or [{}]]
@@ -180,6 +187,7 @@ class Drill:
         record: str | None = None,
         loose: Iterable[str] = (),
         gives_up_with: Endings = (),
+        provider: str | None = None,
     ) -> None:
         """Replay a cassette, by default the one named after the test.
 
@@ -188,7 +196,7 @@ class Drill:
         "extra_tools". `record` is "missing", "changed" or "all", as for `--drill-record`.
         """
         __tracebackhide__ = True
-        self._declare(gives_up_with)
+        self._declare(gives_up_with, provider)
         options = self._options
         file = self._locate(path) if path else options.cassette
         mode = record or options.record
@@ -285,9 +293,9 @@ class Drill:
             raise failure from None
         return isinstance(error, Stopped)  # with only a warning
 
-    def _declare(self, endings: Endings) -> None:
-        if endings != ():
-            chosen = self._options.settings.adding(gives_up_with=endings)
+    def _declare(self, endings: Endings, provider: str | None) -> None:
+        if endings != () or provider:
+            chosen = self._options.settings.adding(gives_up_with=endings).with_provider(provider)
             self._options = replace(self._options, settings=chosen)
 
     def _require_active(self) -> None:
@@ -340,6 +348,7 @@ class Drill:
             self._judge()
         self._live = live
         _listeners.tell(self)
+        self._target.provide(live.settings.provider)
         live.start(self._target, **launch)
 
     def _judge(self) -> None:

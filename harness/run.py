@@ -45,7 +45,7 @@ class LiveRun:
         self._shared, self._began = shared, _clock.now()
         cap = RequestCap(source.request_limit(settings.max_requests), shared=shared)
         source.redactor = source.redactor or redactor_for(settings)
-        self.session = Session(source, cap, settings.rules_off)
+        self.session = Session(source, cap, settings.rules_off, settings.provider)
 
     def start(self, target: Target, *given: Any, **named: Any) -> Running:
         """The further arguments are those of a `Launch`, after its timeout."""

@@ -294,6 +294,8 @@ def _of_the_run(evidence: Evidence, *, explained: bool) -> Iterator[Finding]:
     asked = [e for e in evidence.exchanges if e.method == "POST" and not e.has(facts.Late)]
     last = asked[-1] if asked else None
     if last is None and (evidence.source == "script" or not evidence.exchanges):
+        if outcome.kind == "crashed" and any(e.has(facts.Unserved) for e in evidence.exchanges):
+            return  # that refusal is the cause, and has a finding of its own
         if not any(isinstance(fact, facts.NoneExpected) for fact, _ in evidence.facts):
             yield _no_request(evidence)
         elif outcome.kind == "hung":

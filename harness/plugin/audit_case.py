@@ -36,6 +36,7 @@ class Decorated:
     functions: dict[str, Any]  # to watch, by name
     calls_from: str | os.PathLike[str] | None
     gives_up_with: Endings
+    provider: str | None
     # By the test's other parameters. An error is what the user must put right first.
     audits: dict[str, Audit | UsageError] = field(default_factory=dict)
 
@@ -112,7 +113,7 @@ class _AuditTest:
 
     def begin(self, drill: Drill) -> None:
         audit, job, source = self._audit, self._job, self._unreported
-        drill._declare(self._shared.gives_up_with)
+        drill._declare(self._shared.gives_up_with, self._shared.provider)
         if source is None:
             if isinstance(audit, OutOfReach):
                 self._others = [Run(drill.name, skipped=str(audit), family=self.family)]

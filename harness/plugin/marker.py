@@ -2,16 +2,20 @@
 
 from __future__ import annotations
 
+import inspect
 import os
 from collections.abc import Callable, Iterable, Mapping
+from pathlib import Path
 from typing import Any, TypeVar, overload
 
 import pytest
 
+from tooldrill.harness import settings
 from tooldrill.harness.audit import drills as table
 from tooldrill.harness.audit.calls import Choice
 from tooldrill.harness.drill import Endings
 from tooldrill.harness.spy import lookup
+from tooldrill.mockserver.support.errors import UsageError
 
 from .audit_case import Case, Decorated
 
@@ -31,6 +35,7 @@ def audit(
     all_drills: bool = False,
     answer_tool: str | None = None,
     gives_up_with: Endings = (),
+    provider: str | None = None,
 ) -> Callable[[_Test], _Test]: ...
 def audit(
     test: Any = None,
@@ -43,6 +48,7 @@ def audit(
     all_drills: bool = False,
     answer_tool: str | None = None,
     gives_up_with: Endings = (),
+    provider: str | None = None,
 ) -> Any:
     """Turn a test that runs the app into one test for each of the audit's drills.
 
@@ -52,6 +58,7 @@ def audit(
     audit to some drills or families, and `all_drills` adds other providers' faults.
     `answer_tool` names the tool that carries the final answer.
     `gives_up_with` names the exception classes and exit codes that are on purpose.
+    `provider` names the OpenAI-compatible server that the app is written for.
     """
     tools = [tools] if isinstance(tools, str) else tools
     named = (
@@ -59,17 +66,27 @@ def audit(
         if isinstance(tools, Mapping)
         else {tool if isinstance(tool, str) else lookup.name_of(tool): tool for tool in tools}
     )
-    chosen = table.select(drills, everything=all_drills, spy=True)
-    if not (named or all_tools or calls_from):
-        chosen = chosen[:1]  # which fails, with the list of the app's tools
     functions = {name: tool for name, tool in named.items() if not isinstance(tool, str)}
     choice = Choice(named, all_tools, answer_tool, how=_HOW)
-    shared = Decorated(chosen, choice, functions, calls_from, gives_up_with)
-    cases = [pytest.param(Case(shared, each), id=each.name) for each in chosen]
+    drills = list(drills)
 
     def decorate(function: _Test) -> _Test:
+        server = _settings_near(function).with_provider(provider).provider
+        chosen = table.select(drills, everything=all_drills, spy=True, provider=server)
+        if not (named or all_tools or calls_from):
+            chosen = chosen[:1]  # which fails, with the list of the app's tools
+        shared = Decorated(chosen, choice, functions, calls_from, gives_up_with, provider)
+        cases = [pytest.param(Case(shared, each), id=each.name) for each in chosen]
         function = pytest.mark.usefixtures("drill")(function)
         marked: _Test = pytest.mark.parametrize("drill", cases, indirect=True)(function)
         return marked
 
     return decorate(test) if test else decorate
+
+
+def _settings_near(test: Callable[..., Any]) -> settings.Settings:
+    """The drills are chosen at import, where pytest's configuration is out of reach."""
+    try:
+        return settings.load(Path(inspect.getfile(inspect.unwrap(test))).parent)
+    except UsageError:  # the fixture reports it, for each test
+        return settings.Settings()

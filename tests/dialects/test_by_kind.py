@@ -3,7 +3,11 @@
 import json
 
 import pytest
+from openai.types.chat.completion_create_params import CompletionCreateParamsStreaming
+from openai.types.responses.response_create_params import ResponseCreateParamsStreaming
 
+import tooldrill
+from support import spelt, tapes, upstream
 from support.by_kind import CALL, REFUSED, TEXT, WARNED, chat, having, items, output
 from tooldrill.mockserver import dialects
 from tooldrill.mockserver.model import Incoming
@@ -16,9 +20,9 @@ ASKS = {
 RESULT = {"role": "tool", "tool_call_id": "a", "content": "ok"}
 
 
-def broken(request, off=()):
+def broken(request, off=(), memory=None):
     incoming = Incoming("POST", request[0], json.dumps(request[1]).encode())
-    memory = dialects.Memory(partial=True)
+    memory = memory or dialects.Memory(partial=True)
     parsed = dialects.claiming(incoming).parse(incoming, values.loads(incoming.body), memory)
     found = dialects.check(parsed, dialects.Context(memory, off=off))
     return [(v.rule.name, v.error.param, v.rule.refuses) for v in found]
@@ -61,3 +65,34 @@ def test_what_clients_really_send_passes(request_):
 def test_one_rule_off_leaves_the_others_on(off, first):
     assert broken(chat(first), off=[off]) == []
     assert broken(chat(first, ASKS), off=[off]) == [("unanswered_call", "messages", True)]
+
+
+def test_one_rule_off_leaves_the_others_on_in_recording_and_replay(tmp_path, monkeypatch):
+    (tmp_path / "pyproject.toml").write_text('[tool.tooldrill]\nrules_off = ["orphan_result"]')
+    monkeypatch.chdir(tmp_path)
+    with upstream.canned(lambda handler: handler.reply(upstream.completion("Hi"))) as (url, _):
+        monkeypatch.setenv("OPENAI_BASE_URL", url)
+        for mode in ("all", None):
+            with tooldrill.Drill() as drill:
+                drill.cassette("tape.yaml", record=mode)
+                tapes.send(chat(RESULT, ASKS, {"role": "user", "content": "And?"})[1])
+            found = [check for check in spelt(drill.runs[0].findings) if "protocol" in check]
+            assert found == ["protocol.unanswered_call?"]
+
+
+def test_a_history_that_grows_is_judged_like_a_new_one():
+    good, bad = {"role": "user", "content": "Go"}, {"role": "user", "content": "Go", "name": 7}
+    odd, memory = {**good, "mood": "ok"}, dialects.Memory(partial=True)
+    for history in ([good], [good, bad], [good, bad, odd], [good, odd], [good], [bad], [odd, good]):
+        for request in (chat(*history), items(*history)):
+            assert broken(request, memory=memory) == broken(request)
+
+
+@pytest.mark.parametrize(
+    ("make", "parameters"),
+    [(chat, CompletionCreateParamsStreaming), (items, ResponseCreateParamsStreaming)],
+)
+def test_no_parameter_of_the_sdk_is_unknown(make, parameters):
+    path, body = make()
+    assert broken((path, {**dict.fromkeys(parameters.__annotations__), **body})) == []
+    assert broken(make(temprature=1)) == [("unknown_parameter", "temprature", False)]

@@ -5,6 +5,7 @@ import openai
 import pytest
 
 import tooldrill
+from support import findings_of
 from tooldrill import DrillFailed
 
 LOOK = {"type": "function", "name": "look"}
@@ -50,3 +51,11 @@ def test_websocket_mode_is_told_that_it_is_not_served():
         drill.play({"say": "Done"})
         upgrade = {"connection": "Upgrade", "upgrade": "websocket"}
         assert httpx2.get(f"{drill.base_url}/responses", headers=upgrade).status_code == 400
+
+
+def test_an_app_that_crashes_on_that_refusal_gets_one_finding():
+    def app():
+        upgrade = {"connection": "Upgrade", "upgrade": "websocket"}
+        return httpx2.get(f"{openai.OpenAI().base_url}responses", headers=upgrade).json()["id"]
+
+    assert findings_of(app, {"say": "Done"}) == ["protocol.unserved_endpoint"]

@@ -20,6 +20,10 @@ def having(p, strict=True, **more):
     return chat(tools=[{"type": "function", "function": function}])
 
 
+def function(**more):
+    return {"type": "function", "function": {"name": "f", **more}}
+
+
 def output(value):
     return {"type": "function_call_output", "call_id": "a", "output": value}
 
@@ -30,6 +34,30 @@ REFUSED = [
     ("wrong_type", "max_tokens", chat(max_tokens=1.5)),
     ("wrong_type", "messages[1].name", chat({**USER, "name": 7})),
     ("wrong_type", "instructions", items(instructions=["Be brief"])),
+    ("wrong_type", "tools[0].function.parameters", chat(tools=[function(parameters="{}")])),
+    (
+        "wrong_type",
+        "messages[1].function_call.arguments",
+        chat({"role": "assistant", "function_call": {"name": "f", "arguments": {}}}),
+    ),
+    ("wrong_type", "input[1].id", items({**CALL, "id": 7}, output(""))),
+    ("invalid_value", "tools[0].type", chat(tools=[{"type": "retrieval"}])),
+    ("invalid_value", "tool_choice", items(tool_choice="always")),
+    ("invalid_value", "input[1].type", items({"type": "tool_use"})),
+    ("invalid_value", "input[1].status", items({**CALL, "status": "done"}, output(""))),
+    (
+        "invalid_value",
+        "input[1].content[0].type",
+        items({**USER, "content": [{"type": "text", "text": "Hi"}]}),
+    ),
+    ("missing_field", "input[1].summary", items({"type": "reasoning"})),
+    (
+        "missing_field",
+        "tool_choice.function",
+        chat(tools=[function()], tool_choice={"type": "function", "name": "f"}),
+    ),
+    ("past_limit", "functions", chat(functions=[])),
+    ("past_limit", "input[2].output", items(CALL, output("x" * (10 * 2**20 + 1)))),
     ("invalid_value", "reasoning.effort", items(reasoning={"effort": "huge"})),
     ("invalid_value", "input[2].output[0].type", items(CALL, output([{"type": "city"}]))),
     ("missing_field", "response_format.json_schema", chat(response_format={"type": "json_schema"})),
@@ -46,6 +74,9 @@ REFUSED = [
     ("json_not_mentioned", "input", items(text={"format": {"type": "json_object"}})),
     ("schema_invalid", PARAMETERS, having({"type": "dict"}, False)),
     ("schema_invalid", PARAMETERS, having({**TEXT, "required": True}, False)),
+    ("schema_invalid", PARAMETERS, having({"type": "array", "items": [TEXT, TEXT]}, False)),
+    ("strict_keyword", PARAMETERS, having({"type": "array", "items": TEXT, "uniqueItems": True})),
+    ("strict_keyword", PARAMETERS, having({"allOf": [TEXT]})),
     ("strict_keyword", PARAMETERS, having({**TEXT, "not": TEXT})),
     ("strict_untyped", PARAMETERS, having({"type": "array", "items": {}})),
     ("strict_extra_required", PARAMETERS, having(TEXT, required=["p", "q"])),

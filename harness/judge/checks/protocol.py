@@ -27,7 +27,7 @@ UNSERVED = Check(
     "error",
     "The app asked for an endpoint that tooldrill does not answer.",
     "Give it a reply in a scenario's `routes`, stub this call in the test, or record a cassette, "
-    "which holds any endpoint.",
+    "which holds any endpoint but a WebSocket.",
     "setup",
 )
 LATE = Check(

@@ -95,6 +95,7 @@ class InProcess:
 
     def __init__(self, name: str, settings: Settings | None = None) -> None:
         self.settings = settings or Settings()
+        self._first_provider = self.settings.provider
         self.key = environment.dummy_key()
         self.spy = Spy(lambda: self._launch.session.count if self._launch else 0)
         self.watched: list[Watch] = []  # must be among the tools that the app offers
@@ -132,12 +133,17 @@ class InProcess:
         self._playing.close()
         self._stack.close()
 
+    def provide(self, provider: str) -> None:
+        """Point that provider's variables here too, from the next run on."""
+        self.settings = replace(self.settings, provider=provider)
+
     def start(self, launch: Launch) -> Running:
         self._launch, self._users = launch, None
         for name, stub in launch.stubs.items():
             self.spy.stub(name, stub)
         self._guard.recording = launch.recording
-        if launch.recording or launch.session.source.providers:
+        renamed = self.settings.provider != self._first_provider
+        if launch.recording or launch.session.source.providers or renamed:
             self._playing.enter_context(environment.applied(self.variables()))
         launch.session.on_request = self._see
         launch.session.on_tools = self.spy.offer

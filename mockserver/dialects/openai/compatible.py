@@ -206,7 +206,7 @@ ROWS = (
                 "user_after_result",
                 "thin",  # well reported, but a server's operator names its models freely
                 ApiError("Unexpected role 'user' after role 'tool'"),
-                models=r"(mi|mini|dev|code|magi)stral|[mp]ixtral",
+                models="[sx]tral",
             ),
         ),
         faults={"index_twice": "thin"},

@@ -18,11 +18,20 @@ def _store(view: View) -> Store:
     return view.context.memory.of(Store)
 
 
+def _own(view: View) -> list[Raw]:
+    """The request's items, with references resolved."""
+    if "own" not in view.memo:
+        resolve = _store(view).resolve
+        view.memo["own"] = [resolve(item) for _, item in view.items]
+    own: list[Raw] = view.memo["own"]
+    return own
+
+
 def _history(view: View) -> list[Raw]:
-    """Inherited items and the request's own, with references resolved."""
+    """Inherited items, and then the request's own."""
     if "history" not in view.memo:
         earlier, _ = _store(view).earlier(view.body)
-        view.memo["history"] = earlier + [_store(view).resolve(item) for _, item in view.items]
+        view.memo["history"] = earlier + _own(view)
     history: list[Raw] = view.memo["history"]
     return history
 
@@ -79,9 +88,10 @@ def duplicate_item(view: View) -> Errors:
 
 @rule("responses", "A call is sent back with its id, but without its reasoning item.", _WHOLE)
 def reasoning_dropped(view: View) -> Errors:
-    present = {as_str(item.get("id")) for item in _history(view)}
-    for _, item in view.items:
-        stored = _store(view).items.get(as_str(item.get("id")))
+    present = {as_str(item["id"]) for item in _history(view) if "id" in item}
+    known = _store(view).items
+    for _, item in view.items if present else ():
+        stored = known.get(as_str(item.get("id")))
         if stored and stored.reasoning and stored.reasoning not in present:
             if stored.item.get("type") == "function_call":
                 yield ApiError(
@@ -93,7 +103,7 @@ def reasoning_dropped(view: View) -> Errors:
 
 @rule("responses", "A reasoning item is sent back without the item that followed it.", _WHOLE)
 def reasoning_alone(view: View) -> Errors:
-    items = [_store(view).resolve(item) for _, item in view.items]
+    items = _own(view)
     for item, following in zip(items, [*items[1:], {"role": "user"}], strict=False):
         if (
             item.get("type") == "reasoning"
