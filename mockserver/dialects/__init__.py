@@ -12,6 +12,7 @@ from tooldrill.mockserver.model import ApiError, Incoming, Reply, Request, Wire
 from . import react
 from .base import Dialect
 from .deferred import Deferred, Table
+from .gemini.declared import GEMINI
 from .openai.chat.dialect import ChatCompletions
 from .openai.compatible import COMPATIBLE, at_provider, provider_named
 from .openai.responses.dialect import Responses
@@ -78,7 +79,7 @@ def _load(wanted: Callable[[Deferred], bool] = lambda _: True) -> None:
             _index(used)
 
 
-use(DEFAULT, Responses())
+use(DEFAULT, Responses(), GEMINI)
 
 
 def claiming(incoming: Incoming) -> Dialect | None:

@@ -46,6 +46,10 @@ class Dialect(ABC):
         """The reply of an endpoint that needs no script, and shows what the dialect remembers."""
         return None
 
+    def refuse(self, incoming: Incoming, error: ApiError) -> Wire:
+        """An error as the reply to this request."""
+        return self.render_error(error)
+
     def read_error(self, status: int, body: bytes) -> ApiError:
         return ApiError(body.decode("utf-8", "replace"), status=status)
 

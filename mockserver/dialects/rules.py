@@ -17,13 +17,13 @@ class Memory:
     """What dialects remember between the requests of one session."""
 
     def __init__(self, *, partial: bool = False) -> None:
-        self._partial = partial  # another server answers, and may know more than we saw
+        self.partial = partial  # another server answers, and may know more than we saw
         self._states: dict[object, Any] = {}
 
     def of(self, make: Callable[[bool], _State]) -> _State:
         """The session's one `make(partial)`."""
         if make not in self._states:
-            self._states[make] = make(self._partial)
+            self._states[make] = make(self.partial)
         state: _State = self._states[make]
         return state
 

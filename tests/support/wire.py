@@ -24,6 +24,16 @@ def _openai(path, **body):
     return lambda stream: incoming(path, {"model": "m", "stream": stream, **body})
 
 
+def _gemini(stream):
+    body = {
+        "systemInstruction": {"parts": [{"text": "Be brief."}]},
+        "contents": [{"role": "user", "parts": [{"text": "Hi"}]}],
+        "tools": [{"functionDeclarations": [_TOOL]}],
+    }
+    path = f"/v1beta/models/m:{'streamGenerateContent' if stream else 'generateContent'}"
+    return Incoming("POST", path, json.dumps(body).encode(), "alt=sse" * stream)
+
+
 # By form: given whether to stream, the request.
 SAMPLES = {
     "tools": _openai(
@@ -31,4 +41,5 @@ SAMPLES = {
     ),
     "functions": _openai("/v1/chat/completions", messages=_MESSAGES, functions=[_TOOL]),
     "responses": _openai("/v1/responses", input=_MESSAGES, tools=[{"type": "function", **_TOOL}]),
+    "gemini": _gemini,
 }
