@@ -30,7 +30,7 @@ class Ask:
     link: Link = UNLINKED
 
     def error_wire(self, error: ApiError) -> Wire:
-        return (self.dialect or dialects.DEFAULT).render_error(error)
+        return (self.dialect or dialects.DEFAULT).refuse(self.incoming, error)
 
     def refuse(self, fact: Fact) -> Answer:
         error = fact.as_error()
