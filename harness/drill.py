@@ -85,8 +85,11 @@ class Options:
 
 def locate(path: _PathLike, folder: Path | None) -> Path:
     """From the current folder, else from the test's."""
+    if not isinstance(path, str | os.PathLike):
+        raise UsageError(f"expected the path of a file, got {values.clip(repr(path), 80)}")
     beside = folder and folder / path
-    return beside if beside and beside.exists() and not Path(path).exists() else Path(path)
+    # Path.exists() raises where the system refuses. Whoever opens the file says that better.
+    return beside if beside and os.path.exists(beside) and not os.path.exists(path) else Path(path)
 
 
 def _is_step(part: object) -> bool:
@@ -207,7 +210,7 @@ class Drill:
             file = file.with_suffix(f".{len(self._cassettes) + 1}.yaml")
         self._cassettes.append(file)
         chosen = options.settings.adding(ignore=ignore, redact=redact, loose=loose)
-        if mode in ("all", "changed") or (mode and not file.exists()):
+        if mode in ("all", "changed") or (mode and not os.path.exists(file)):
             flag, only_changed = "--drill-upstream", mode == "changed"
             plan = recording.Plan(file, options.upstream, flag, only_changed, run=options.run)
             self._recordings.append(recording.Recording(self.name, plan, chosen, options.command))
@@ -310,6 +313,9 @@ class Drill:
             return scenario.load(self._locate(given), **keys)
         if isinstance(given, Mapping):
             return scenario.build(dict(given), "drill.play()", None, keys)
+        if isinstance(given, bytes) or not isinstance(given, Scenario | Iterable):
+            got = values.clip(repr(given), 80)
+            raise UsageError(f"drill.play() takes a file, steps or a whole scenario, not {got}")
         if not isinstance(given, Scenario):
             steps = [dict(step) if isinstance(step, Mapping) else step for step in given]
             return scenario.build({"steps": steps}, "drill.play()", None, keys)

@@ -60,7 +60,7 @@ def audit(
     `gives_up_with` names the exception classes and exit codes that are on purpose.
     `provider` names the OpenAI-compatible server that the app is written for.
     """
-    tools = [tools] if isinstance(tools, str) else tools
+    tools = _several(tools)
     named = (
         dict(tools)
         if isinstance(tools, Mapping)
@@ -68,7 +68,7 @@ def audit(
     )
     functions = {name: tool for name, tool in named.items() if not isinstance(tool, str)}
     choice = Choice(named, all_tools, answer_tool, how=_HOW)
-    drills = list(drills)
+    drills = list(_several(drills))
 
     def decorate(function: _Test) -> _Test:
         server = _settings_near(function).with_provider(provider).provider
@@ -82,6 +82,11 @@ def audit(
         return marked
 
     return decorate(test) if test else decorate
+
+
+def _several(given: Any) -> Any:
+    """One tool or name may stand for a list of one."""
+    return [given] if isinstance(given, str) or not isinstance(given, Iterable) else given
 
 
 def _settings_near(test: Callable[..., Any]) -> settings.Settings:

@@ -5,6 +5,7 @@ It is plain, redacted data, which xdist carries from a worker to the controller.
 
 from __future__ import annotations
 
+import os
 import traceback
 from collections.abc import Iterable
 from dataclasses import replace
@@ -61,7 +62,7 @@ def describe(
     return {
         "runs": [reports.to_data(run, raw=bool(asked - {"junit"})) for run in wanted],
         "blank": reports.to_data(blank),  # stands for a test that has no run
-        "cassettes": [str(path.resolve()) for drill in drills for path in drill._cassettes],
+        "cassettes": [os.path.realpath(path) for drill in drills for path in drill._cassettes],
         "reason": clean(reason_of(report)),
         "site": _site(item, error) if error and report.failed else None,
         "misused": isinstance(error, UsageError) or reason_of(report).startswith("tooldrill: "),

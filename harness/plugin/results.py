@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from pathlib import Path
 
 import pytest
@@ -90,11 +91,12 @@ class Results:
         modules = {test.fspath for test in self._tests}
         for module in sorted(modules - {test.fspath for test in self._tests if not test.passed}):
             for path in sorted(cassette_folder(config.rootpath / module).glob("*.yaml")):
-                if str(path.resolve()) not in used and _is_ours(path):
+                if os.path.realpath(path) not in used and _is_ours(path):
                     yield path
 
 
 def _is_ours(path: Path) -> bool:
     """pytest-recording keeps its cassettes in the same folders."""
-    with path.open("rb") as file:
+    with suppress(OSError), path.open("rb") as file:
         return b"  tooldrill:" in file.read(200)
+    return False

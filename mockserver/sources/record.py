@@ -129,7 +129,9 @@ class Recorder(Source):
         if self._client is None:
             roots = _roots(os.environ.get("SSL_CERT_FILE"), os.environ.get("SSL_CERT_DIR"))
             ways = {
-                f"https://{host}": httpx.AsyncHTTPTransport(verify=roots, proxy=proxy)
+                f"https://{host}": httpx.AsyncHTTPTransport(
+                    verify=roots, proxy=httpx.Proxy(proxy) if proxy else None
+                )
                 for host, proxy in self._proxies.items()
             }
             self._client = httpx.AsyncClient(verify=roots, mounts=ways), asyncio.get_running_loop()

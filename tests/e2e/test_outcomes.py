@@ -359,3 +359,17 @@ def test_a_suite_with_a_drill_of_its_own_is_left_alone():
 def test_an_audit_that_a_mark_skips_is_no_error():
     audit = "@pytest.mark.skip\n@tooldrill.audit(tools=['lookup'])\ndef test_it(drill): pass"
     assert run_pytest(HEAD + audit).ret == 0
+
+
+def keys_in(value):
+    if isinstance(value, dict):
+        return {*value, *keys_in(list(value.values()))}
+    return set().union(*map(keys_in, value)) if isinstance(value, list) else set()
+
+
+def test_the_manual_has_every_key_of_the_json_report(tmp_path):
+    run_pytest(f"{HEAD}\ndef test_it(drill):\n    good(drill)\n    bad(drill)", folder=tmp_path)
+    keys = keys_in(json.loads((tmp_path / "report.json").read_bytes()))
+    page = (ROOT / "docs/ci.md").read_text(encoding="utf-8").partition("## The JSON report")[2]
+    assert {"call_id", "blame", "reruns", "tail"} < keys
+    assert [key for key in keys if f"`{key}`" not in page] == []
