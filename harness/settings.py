@@ -153,12 +153,14 @@ def _strings(value: Any) -> tuple[str, ...]:
 
 def _allow(value: Any) -> tuple[str, ...]:
     entries = _strings(value)
-    checks = all_checks() if entries else {}
     for entry in entries:
         check, at, run = entry.partition("@")
         if at and not (check and run):
             raise ValueError(f"{entry!r} must be CHECK@DRILL, or *@DRILL for every check")
-        if check not in FAMILIES and not any(_names_check(check, known) for known in checks):
+        # The rules of the dialects that are not loaded yet are looked at last.
+        ids = (known for rules in (RULES.loaded, RULES) for known in all_checks(rules))
+        if check not in FAMILIES and not any(_names_check(check, known) for known in ids):
+            checks = all_checks()
             close = [known for known in checks if known.partition(".")[2] == check]
             close += difflib.get_close_matches(check, [*checks, *FAMILIES], n=1)
             advice = f"Did you mean {close[0]!r}?" if close else "`tooldrill checks` lists them."

@@ -30,10 +30,14 @@ _DEPTH = 4
 _NARROW = {"multipleOf", "format", "contentEncoding", "contentMediaType", "contains"}
 
 
+def _declared(spec: Mapping[str, Any]) -> _Schema:
+    return as_dict(spec.get("parameters") or spec.get("input_schema"))
+
+
 def _schema_of(tool: Mapping[str, Any]) -> _Schema:
     spec = as_dict(tool.get("function")) or dict(tool)
     is_definition = "name" in spec and "properties" not in spec
-    schema = as_dict(spec.get("parameters")) or {"type": "object"} if is_definition else spec
+    schema = _declared(spec) or {"type": "object"} if is_definition else spec
     try:
         samples.sample(schema, 0)
     except samples.CannotSample as reason:
@@ -159,7 +163,7 @@ def conversations(
     """
     specs = [as_dict(tool.get("function")) or tool for tool in tools]
     request = _offering(
-        Tool(name, as_dict(spec.get("parameters")) or None, strict=spec.get("strict") is True)
+        Tool(name, _declared(spec) or None, strict=spec.get("strict") is True)
         for spec in specs
         if (name := values.as_str(spec.get("name")))
     )

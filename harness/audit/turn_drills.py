@@ -32,5 +32,6 @@ def failing(name: str, times: int | None) -> Callable[[Stage], list[Step]]:
 
 def bad_call(stage: Stage) -> list[Step]:
     stage.need(1)
-    name = "unknown_tool" if stage.request.form.in_text else "truncated_json"
+    has_json_text = not (stage.request.form.in_text or stage.request.object_arguments)
+    name = "truncated_json" if has_json_text else "unknown_tool"
     return [Step(calls=tuple(stage.looping.struck(name)), fault=FaultSpec(name)), ANSWER]

@@ -5,6 +5,7 @@ from __future__ import annotations
 from dataclasses import dataclass
 from typing import Literal
 
+from tooldrill.mockserver import dialects
 from tooldrill.mockserver.transcript import Exchange
 
 Severity = Literal["error", "warning"]
@@ -52,5 +53,7 @@ class Check:
     ) -> Finding:
         """What is not surely broken is only a warning. `settle` says what would make it sure."""
         severity = self.severity if sure else "warning"
-        hint = self.hint if sure else f"{self.hint} {settle}".strip()
+        in_its_terms = dialects.of(at.request).hints if at and at.request else {}
+        hint = in_its_terms.get(self.id, self.hint)
+        hint = hint if sure else f"{hint} {settle}".strip()
         return Finding(self.id, severity, message, at.number if at else None, hint, self.blame)

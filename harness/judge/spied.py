@@ -156,6 +156,8 @@ def _not_run(case: Case, sound: list[Case], spare: Spare) -> Iterator[Finding]:
         return
     if case.must_run == 0 or case.asked.has(facts.Misfit) or (fault and fault.effect == "odd_call"):
         return
+    if case.asked.reply and case.asked.reply.finish == "length":
+        return  # to run none of the calls of a reply that was cut off is fine
     others = (run for runs in spare.values() for run in runs if case.spans(run))
     if stand_in := next((run for run in others if carries(run, case.arguments)), None):
         yield dispatch.NOT_RUN.found(f"{message}{stand_in.tool} ran in its place.", case.sequel)

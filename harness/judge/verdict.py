@@ -4,11 +4,11 @@ from __future__ import annotations
 
 import re
 import traceback
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
 from tooldrill.harness.spy.hooks import ToolRun
-from tooldrill.mockserver.dialects import DIALECTS, RULES
+from tooldrill.mockserver.dialects import DIALECTS, RULES, Rule
 from tooldrill.mockserver.facts import Detour
 from tooldrill.mockserver.support.redact import Redactor
 from tooldrill.mockserver.transcript import Exchange
@@ -59,11 +59,11 @@ class Run:
         return all(finding.severity != "error" for finding in self.findings)
 
 
-def all_checks() -> dict[str, Check]:
+def all_checks(rules: Mapping[str, Rule] = RULES) -> dict[str, Check]:
     """By id, family by family."""
     declared = (value for family in (*_FAMILIES, test) for value in vars(family).values())
     checks = [
-        *map(protocol.check_of, RULES.values()),
+        *map(protocol.check_of, rules.values()),
         *(v for v in declared if isinstance(v, Check)),
     ]
     return {c.id: c for family in FAMILIES for c in checks if c.id.startswith(f"{family}.")}
@@ -95,7 +95,7 @@ def _with_detours(finding: Finding, evidence: Evidence) -> Finding:
 
 def merge(findings: Iterable[Finding]) -> list[Finding]:
     """Make one finding of those that differ only in their ids and numbers."""
-    forms = (form for dialect in DIALECTS.values() for form in dialect.forms)
+    forms = (form for dialect in DIALECTS.loaded.values() for form in dialect.forms)
     call_ids = {rf"{form.call_ids.prefix}\w+" for form in forms if form.call_ids}
     particulars = re.compile("|".join([*sorted(call_ids), r"\d+"]))
     merged: dict[tuple[str, str, str], Finding] = {}

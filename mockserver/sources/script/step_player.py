@@ -13,7 +13,7 @@ from tooldrill.mockserver.conversations.side import asks_again, is_side_request
 from tooldrill.mockserver.dialects import FAULTS
 from tooldrill.mockserver.facts import Fact
 from tooldrill.mockserver.faults import CannotApply, Fault, flaw_of, strike, transport
-from tooldrill.mockserver.faults.fault import Effect
+from tooldrill.mockserver.faults.fault import Effect, unsendable
 from tooldrill.mockserver.model import Call, Reply, Wire
 from tooldrill.mockserver.scenario import UNSET, BadReference, FaultSpec, Place, Step, fill
 from tooldrill.mockserver.scenario.steps import describe, is_endless
@@ -201,6 +201,10 @@ class StepPlayer:
         ]
         for index, (spec, call) in enumerate(zip(specs, calls, strict=True)):
             if spec.raw_args is not None:
+                if reason := unsendable(request, Reply(calls=[call], finish=step.finish)):
+                    call.arguments = "{}"
+                    message = f"`raw_args` cannot apply, so {{}} was sent: {reason}"
+                    self._facts.append(facts.FaultSkipped(message, reason))
                 call.flaw = flaw_of(call, request)
             elif index not in invented and (problem := replies.misfit(call, request)):
                 message = f"The arguments in {describe(step)} do not fit {call.name}: {problem}"
