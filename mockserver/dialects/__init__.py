@@ -10,6 +10,7 @@ from tooldrill.mockserver.faults import NEUTRAL, CannotApply, Fault
 from tooldrill.mockserver.model import ApiError, Incoming, Reply, Request, Wire
 
 from . import react
+from .anthropic.declared import MESSAGES
 from .base import Dialect
 from .deferred import Deferred, Table
 from .gemini.declared import GEMINI
@@ -79,7 +80,7 @@ def _load(wanted: Callable[[Deferred], bool] = lambda _: True) -> None:
             _index(used)
 
 
-use(DEFAULT, Responses(), GEMINI)
+use(DEFAULT, Responses(), MESSAGES, GEMINI)
 
 
 def claiming(incoming: Incoming) -> Dialect | None:

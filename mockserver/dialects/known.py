@@ -15,7 +15,6 @@ def _row(name: str, url: str, keys: str, urls: str = "", hosts: str = "") -> Pro
 
 # A dialect's own provider takes the place of the row with its name.
 _WITHOUT_DIALECT = (
-    _row("anthropic", "api.anthropic.com", "ANTHROPIC_API_KEY", "ANTHROPIC_BASE_URL"),
     _row("cerebras", "api.cerebras.ai/v1", "CEREBRAS_API_KEY", "CEREBRAS_BASE_URL"),
     _row("cohere", "api.cohere.com", "CO_API_KEY COHERE_API_KEY", "CO_API_URL", "api.cohere.ai"),
     _row(

@@ -32,9 +32,10 @@ def slow(*values, marks=()):
 
 def clean_environment():
     """No test may see a real key or URL, and none needs this machine's own TLS roots or proxy."""
+    prefixes = ("OPENAI_", "AZURE_OPENAI_", "ANTHROPIC_", "GEMINI_", "GOOGLE_", "SSL_CERT_")
     for name in list(os.environ):
         upper = name.upper()
-        if upper.startswith(("OPENAI_", "AZURE_OPENAI_", "SSL_CERT_")) or upper.endswith("_PROXY"):
+        if upper.startswith(prefixes) or upper.endswith("_PROXY"):
             del os.environ[name]
 
 

@@ -24,6 +24,12 @@ def _openai(path, **body):
     return lambda stream: incoming(path, {"model": "m", "stream": stream, **body})
 
 
+def _anthropic(stream):
+    body = {"model": "m", "max_tokens": 99, "stream": stream, "system": "Be brief."}
+    tools = [{"name": "lookup", "input_schema": CITY}]
+    return incoming("/v1/messages", {**body, "messages": _MESSAGES[1:], "tools": tools})
+
+
 def _gemini(stream):
     body = {
         "systemInstruction": {"parts": [{"text": "Be brief."}]},
@@ -41,5 +47,6 @@ SAMPLES = {
     ),
     "functions": _openai("/v1/chat/completions", messages=_MESSAGES, functions=[_TOOL]),
     "responses": _openai("/v1/responses", input=_MESSAGES, tools=[{"type": "function", **_TOOL}]),
+    "anthropic": _anthropic,
     "gemini": _gemini,
 }

@@ -1,0 +1,1 @@
+"""Anthropic's Messages API. Only `declared.py` is imported before its first request."""

@@ -1,0 +1,232 @@
+"""The history: what a turn may hold, and how results pair with calls."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from itertools import pairwise
+
+from tooldrill.mockserver.dialects import tokens
+from tooldrill.mockserver.dialects.rules import Errors, rule
+from tooldrill.mockserver.model import ApiError, Request
+from tooldrill.mockserver.support.values import dicts
+
+from . import models
+from .reading import THINKING, blocks_of
+from .view import Placed, Turn, View
+
+_Round = tuple[list[Placed], list[Placed], Turn]
+
+
+def _rounds(view: View) -> list[_Round]:
+    """The calls of each turn, with the results in the next, and that turn."""
+    if "rounds" not in view.memo:
+        nobody = Turn("", 0)
+        view.memo["rounds"] = [
+            (asking.of("tool_use"), after.of("tool_result") if after.role == "user" else [], after)
+            for asking, after in pairwise([nobody, *view.turns, nobody])
+        ]
+    found: list[_Round] = view.memo["rounds"]
+    return found
+
+
+def _running(view: View) -> set[str]:
+    """A result that says so keeps its call open for more."""
+    return {r.call_id for r in view.blocks("tool_result") if r.block.get("status") == "running"}
+
+
+def _repeats(blocks: list[Placed]) -> Iterator[Placed]:
+    seen = set()
+    for placed in blocks:
+        if placed.call_id in seen:
+            yield placed
+        seen.add(placed.call_id)
+
+
+def _failures(view: View) -> list[Placed]:
+    return [placed for placed in view.blocks("tool_result") if placed.block.get("is_error") is True]
+
+
+@rule("There are no messages.", "Send at least one, beside `system`.")
+def empty_messages(view: View) -> Errors:
+    if view.body.get("messages") == [] and view.request.history_known:
+        yield ApiError("messages: at least one message is required")
+
+
+@rule(
+    "A message has no content, and is not the assistant's at the end.",
+    "When the model's `content` is empty, leave that reply out of the history.",
+)
+def empty_content(view: View) -> Errors:
+    for i, message in view.messages:
+        role, is_last = message.get("role"), i == view.messages[-1][0]
+        if message.get("content") in ("", []) and (role == "user" or not is_last):
+            if role != "system":
+                yield ApiError(
+                    f"messages.{i}: all messages must have non-empty content except for the "
+                    "optional final assistant message"
+                )
+
+
+@rule("A text block is empty.", "Add a text block to a message only when there is text.")
+def empty_text(view: View) -> Errors:
+    if any(placed.block.get("text") == "" for placed in view.blocks("text")):
+        yield ApiError("messages: text content blocks must be non-empty")
+
+
+@rule(
+    "A result with `is_error` has no content.",
+    "Say what went wrong. Some exceptions have no text, so send their type too.",
+)
+def empty_error(view: View) -> Errors:
+    for placed in _failures(view):
+        if not placed.block.get("content"):
+            yield ApiError(
+                f"{placed.path}.tool_result: content cannot be empty if `is_error` is true"
+            )
+
+
+@rule("A result with `is_error` holds more than text.", "Send only text with it.", refuses=False)
+def error_not_text(view: View) -> Errors:
+    for placed in _failures(view):
+        if any(part.get("type") != "text" for part in dicts(placed.block.get("content"))):
+            yield ApiError(
+                f"{placed.path}.tool_result: all content must be type `text` if `is_error` is true"
+            )
+
+
+@rule(
+    "One turn has two calls with one id.",
+    "Append the assistant's message once, not once for each call or for each event of a stream.",
+)
+def duplicate_call(view: View) -> Errors:
+    for calls, _, _ in _rounds(view):
+        for placed in _repeats(calls):
+            yield ApiError(f"{placed.path}: `tool_use` ids must be unique")
+
+
+@rule(
+    "A result's call is not in the assistant's turn before it.",
+    "Append the assistant's whole `content` before the results, and trim whole rounds. Answer "
+    "only blocks of the type `tool_use`.",
+)
+def orphan_result(view: View) -> Errors:
+    running = _running(view)
+    # The calls before the first turn may be in a thread, which the server holds.
+    for calls, results, _ in _rounds(view)[not view.request.history_known :]:
+        known = {call.call_id for call in calls}
+        for result in results:
+            is_held = "status" in result.block and not view.request.history_known
+            if result.call_id not in known and result.call_id not in running and not is_held:
+                yield ApiError(
+                    f"{result.path}: unexpected `tool_use_id` found in `tool_result` blocks: "
+                    f"{result.call_id}. Each `tool_result` block must have a corresponding "
+                    "`tool_use` block in the previous message."
+                )
+
+
+@rule("A call has two results.", "Append one `tool_result` for each `tool_use`.")
+def duplicate_result(view: View) -> Errors:
+    running = _running(view)
+    for _, results, _ in _rounds(view):
+        for result in _repeats(results):
+            if result.call_id not in running:
+                yield ApiError(
+                    f"{result.path}: each tool_use must have a single result. Found multiple "
+                    f"`tool_result` blocks with id: {result.call_id}"
+                )
+
+
+@rule(
+    "A call has no result in the user's next turn.",
+    "Answer every `tool_use` block, each with a `tool_result`, all in the next `user` message.",
+)
+def unanswered_call(view: View) -> Errors:
+    for calls, results, _ in _rounds(view):
+        answered = {result.call_id for result in results}
+        if left := [call for call in calls if call.call_id not in answered]:
+            yield ApiError(
+                f"messages.{left[0].message}: `tool_use` ids were found without `tool_result` "
+                f"blocks immediately after: {', '.join(call.call_id for call in left)}. Each "
+                "`tool_use` block must have a corresponding `tool_result` block in the next "
+                "message."
+            )
+
+
+@rule(
+    "Text or another block stands before a result.",
+    "Put the `tool_result` blocks first in the `user` message, and any text after them all.",
+)
+def text_before_results(view: View) -> Errors:
+    for calls, results, turn in _rounds(view):
+        if len(results) >= len(calls):
+            if any(placed.kind != "tool_result" for placed in turn.blocks[: len(calls)]):
+                yield ApiError(
+                    f"messages.{turn.start}: Did not find {len(calls)} `tool_result` block(s) at "
+                    "the beginning of this message. Messages following `tool_use` blocks must "
+                    "begin with a matching number of `tool_result` blocks."
+                )
+
+
+@rule(
+    "The history ends with the assistant's text, on a model from 4.6 on.",
+    "Leave the loop at `end_turn`. To steer the answer's form, use `output_config`.",
+)
+def prefill(view: View) -> Errors:
+    if not view.messages or not models.is_from(view.request.model, (4, 6)):
+        return
+    last = view.messages[-1][1]
+    blocks = blocks_of(last.get("content"))
+    # A turn that paused has the server's own blocks, and is sent back as it is.
+    only_words = all(block.get("type") in ("text", *THINKING) for block in blocks)
+    if last.get("role") == "assistant" and only_words and blocks and blocks[-1].get("text"):
+        if not view.body.get("resumption") and not view.body.get("compaction"):
+            yield ApiError(
+                "This model does not support assistant message prefill. The conversation must end "
+                "with a user message."
+            )
+
+
+@rule(
+    "The results of one turn are in several messages. The API is said to merge them.",
+    "Send them in one `user` message.",
+    refuses=False,
+)
+def split_results(view: View) -> Errors:
+    for calls, results, _ in _rounds(view):
+        if len(calls) > 1 and results and results[0].message != results[-1].message:
+            yield ApiError(f"{results[-1].path}: one turn's results are in several messages.")
+
+
+@rule(
+    "A call's id is that of a call in an earlier turn. The API has been seen to accept this.",
+    "Append each round once, and give each call that you make up an id of its own.",
+    refuses=False,
+)
+def reused_call_id(view: View) -> Errors:
+    for placed in _repeats(view.blocks("tool_use")):
+        yield ApiError(f"{placed.path}: an earlier call has the id {placed.call_id} too.")
+
+
+@rule(
+    "A message has the role `system`, on a model before 4.8.",
+    "Send the instructions in the request's own `system`.",
+    refuses=False,
+)
+def system_in_messages(view: View) -> Errors:
+    if models.is_before(view.request.model, (4, 8)):
+        for i, message in view.messages:
+            if message.get("role") == "system":
+                yield ApiError(f"messages.{i}: only later models are known to take this role.")
+
+
+def overflow(request: Request, limit: int) -> ApiError:
+    return ApiError(f"prompt is too long: {tokens.estimate(request)} tokens > {limit} maximum")
+
+
+@rule(
+    "The request is over the context limit that the scenario or the drill set.",
+    "Shorten long results, or drop the oldest rounds whole, before you send the request again.",
+)
+def context_length(view: View) -> Errors:
+    if (limit := view.context.limit) and tokens.estimate(view.request) > limit:
+        yield overflow(view.request, limit)
