@@ -94,6 +94,6 @@ def test_each_fault_strikes_or_says_why_not(form, stream):
     assert ({"stream_cut", "stream_abort", "stream_error"} <= struck) == stream
 
 
-@pytest.mark.parametrize("dialect", dialects.DIALECTS.values(), ids=list(dialects.DIALECTS))
-def test_its_faults_are_known_before_it_is_loaded(dialect):
-    assert {fault.name for fault in dialect.faults} <= set(dialects.FAULTS)
+@pytest.mark.parametrize("name", list(dialects.DIALECTS))
+def test_its_faults_are_known_before_it_is_loaded(name):
+    assert {fault.name for fault in dialects.DIALECTS[name].faults} <= set(dialects.FAULTS)
