@@ -12,7 +12,7 @@ import time
 import psutil
 import pytest
 
-from support import ROOT, found_in, serving, spelt
+from support import ROOT, cli_process, found_in, serving, spelt
 from support.inprocess import cli
 
 pytestmark = pytest.mark.slow
@@ -192,19 +192,41 @@ def free_port():
         return str(free.getsockname()[1])
 
 
-def test_a_service_that_is_already_up():
+@pytest.fixture
+def already_up():
+    """The arguments for a service that tooldrill did not start, and must leave running."""
     ours, its = free_port(), free_port()
     env = {**os.environ, "PORT": its, "OPENAI_BASE_URL": f"http://127.0.0.1:{ours}/v1"}
     with subprocess.Popen(shlex.split(service()), env=env) as running:
         try:
             while not psutil.Process(running.pid).net_connections():
                 time.sleep(0.02)
-            ask = [part.replace("{port}", its) for part in ASK]
-            options = ["--all-tools", "--drill=two_users", "--json=r.json", f"--port={ours}"]
-            cli("audit", *options, "--", *ask, cwd=".")
-            assert by_run() == {"two_users": []} and running.poll() is None
+            yield [f"--port={ours}", "--", *(part.replace("{port}", its) for part in ASK)]
+            assert running.poll() is None
         finally:
             running.kill()
+
+
+def test_a_service_that_is_already_up(already_up):
+    drills = ["second_turn", "two_users"]
+    options = ["--all-tools", "--json=r.json", *(f"--drill={name}" for name in drills)]
+    cli("audit", *options, *already_up, cwd=".")
+    assert by_run() == {name: [] for name in drills}
+    for command in (["run", "chat.json"], ["fuzz", "--all-tools", "--examples=1", "--seed=1"]):
+        done = cli(*command, *already_up, cwd=".")
+        assert done.returncode == 0, done.stdout + done.stderr
+
+
+def test_recording_one_that_is_already_up(already_up):
+    with open("hi.json", "w") as file:
+        json.dump({"steps": CHAT["steps"][:2]}, file)
+    with serving("hi.json", cwd=".") as url:
+        done = cli_process(
+            "record", "c.yaml", "--prompt=Hi", "--upstream", url, *already_up, cwd="."
+        )
+    assert (done.returncode, done.stdout) == (0, "Sunny.\n"), done.stderr
+    done = cli("run", "c.yaml", *already_up, cwd=".")
+    assert done.returncode == 0 and "(2 requests)" in done.stdout, done.stdout
 
 
 @pytest.mark.parametrize(
