@@ -6,6 +6,8 @@ python dev.py slow [ARGS]  run the slow ones
 python dev.py pin          write down the audit's verdicts on the correct loops anew
 python dev.py lint         ruff on all code, mypy on the source
 python dev.py wheel        build the wheel, and try it outside the checkout
+python dev.py oldest       test the main job at the lowest versions that we declare
+python dev.py newest       and on the newest Python, with the latest releases
 python dev.py clients      install the ten real clients into .envs, and test with them
 python dev.py scorecard    audit those clients
 python dev.py bench        install the rivals into .envs, and measure them and us
@@ -17,17 +19,20 @@ from __future__ import annotations
 
 import hashlib
 import os
+import re
 import shlex
 import shutil
 import subprocess
 import sys
 import tempfile
+import tomllib
 import venv
 from pathlib import Path
 
 ROOT = Path(__file__).resolve().parent
 LOCK = ROOT / "requirements-dev.lock"
 PIP = ("-m", "pip", "install", "-q", "--disable-pip-version-check")
+PYTHONS = {"oldest": "3.11", "newest": "3.14"}
 
 
 def run(*command: str | Path, cwd: Path = ROOT) -> None:
@@ -113,6 +118,39 @@ def wheel(python: Path) -> None:
         run(clean.with_name("tooldrill"), *words[1:], cwd=folder)
 
 
+def interpreter(version: str) -> str | Path:
+    """That Python: this one, or one on PATH, or else one from conda-forge."""
+    for found in filter(None, [sys.executable, shutil.which(f"python{version}")]):
+        # pyenv has a command also for a version that it will not run.
+        if f" {version}." in subprocess.run([found, "-V"], capture_output=True, text=True).stdout:
+            return found
+    folder = ROOT / ".envs" / f"python{version}"
+    python = folder / ("python.exe" if os.name == "nt" else "bin/python")
+    if not python.exists():
+        missing = f"This task needs python{version} on PATH, or micromamba to install it."
+        micromamba = shutil.which("micromamba") or sys.exit(missing)
+        channel = ("--override-channels", "--channel=conda-forge")
+        run(micromamba, "create", "-q", "-y", "--prefix", folder, *channel, f"python={version}")
+    return python
+
+
+def lowest_bounds() -> list[str]:
+    project = tomllib.loads((ROOT / "pyproject.toml").read_text(encoding="utf-8"))["project"]
+    bounds = (re.match(r"([\w.-]+)>=([\d.]+)", each) for each in project["dependencies"])
+    return [f"{bound[1]}=={bound[2]}" for bound in bounds if bound]
+
+
+def main_job(age: str, arguments: list[str]) -> None:
+    """In a new environment each time, so that pip must find that all fits together."""
+    environment = ROOT / ".envs" / age
+    run(interpreter(PYTHONS[age]), "-m", "venv", "--clear", environment)
+    python, pins = python_of(environment), lowest_bounds() if age == "oldest" else []
+    run(python, *PIP, "-e", ROOT, "-r", f"tests/versions/{age}.txt", *pins)
+    # The other files cannot even be imported without the development environment.
+    files = [f for f in ROOT.glob("tests/*/test_*.py") if b"mark.main_job" in f.read_bytes()]
+    run(python, "-m", "pytest", "-m", "main_job", *files, *(arguments or ["-q", "-n", "auto"]))
+
+
 def main() -> None:
     match sys.argv[1:]:
         case ["demo"]:
@@ -127,6 +165,8 @@ def main() -> None:
             lint(set_up())
         case ["wheel"]:
             wheel(set_up())
+        case ["oldest" | "newest" as age, *arguments]:
+            main_job(age, arguments)
         case ["clients"]:
             run(set_up_clients(), "-m", "pytest", "-q", "-n", "auto", "-m", "clients")
         case ["scorecard", *clients]:
