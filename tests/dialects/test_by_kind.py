@@ -83,7 +83,10 @@ def test_one_rule_off_leaves_the_others_on_in_recording_and_replay(tmp_path, mon
 def test_a_history_that_grows_is_judged_like_a_new_one():
     good, bad = {"role": "user", "content": "Go"}, {"role": "user", "content": "Go", "name": 7}
     odd, memory = {**good, "mood": "ok"}, dialects.Memory(partial=True)
-    for history in ([good], [good, bad], [good, bad, odd], [good, odd], [good], [bad], [odd, good]):
+    empty = {"role": "assistant", "content": None, "tool_calls": []}
+    grown = [good, bad, odd, ASKS, RESULT, empty, {"role": "model"}, good]
+    starts = [grown[:end] for end in range(1, len(grown) + 1)]
+    for history in (*starts, grown, [good, odd], [good], [bad], [odd, good], *starts[::-1]):
         for request in (chat(*history), items(*history)):
             assert broken(request, memory=memory) == broken(request)
 

@@ -47,9 +47,10 @@ class RuleBook:
         return [*by_server.inherited(row, request, found), *by_server.own(row, request, added)]
 
     def _check(self, view: View) -> list[Violation]:
+        in_history = described.in_history(view)  # first: later requests rely on its being done
         found, misshapen = self._check_options(view)
         found = found + breaches(self._of_shape, view)
-        if misshapen := misshapen + described.in_history(view):
+        if misshapen := misshapen + in_history:
             others = [*self._of_options, *self._of_shape]
             view.memo["described"] = described.unclaimed(misshapen, view, others)
             found += breaches(self._described, view)

@@ -7,7 +7,7 @@ import re
 from tooldrill.mockserver.dialects.rules import Errors, Rule
 from tooldrill.mockserver.model import ApiError
 
-from .histories import Histories
+from .histories import check_new_entries
 from .rule import rule
 from .shapes import Walk
 from .view import HISTORY, View
@@ -31,10 +31,11 @@ def in_options(view: View) -> list[ApiError]:
 
 
 def in_history(view: View) -> list[ApiError]:
+    check_new_entries(view)
     walk = Walk(view.request.dialect)
     for key in ("instructions", "previous_response_id"):
         walk.parameter(key, view.body.get(key))
-    return view.context.memory.of(Histories).errors_in(view) + walk.errors
+    return view.misshapen + walk.errors
 
 
 def unclaimed(errors: list[ApiError], view: View, others: list[Rule]) -> dict[str, list[ApiError]]:

@@ -1,22 +1,12 @@
-"""Checking a long history against the table of shapes at little cost.
-
-Each request repeats the one before, so only what it adds is checked. Of that, most is plainly
-right, and is spared the walk through the table.
-"""
+"""Checking a history against the table of shapes. What is plainly right is spared the walk."""
 
 from __future__ import annotations
 
-from collections import deque
 from collections.abc import Iterator
-from typing import Any
-
-from tooldrill.mockserver.model import ApiError
-from tooldrill.mockserver.support.values import as_list
 
 from .shapes import Walk
 from .view import LONG_CONTENT, Raw, View
 
-_KEPT = 4  # histories of one session
 _SPEAKERS = ("user", "assistant", "system", "developer")
 _SPOKEN = {"role", "content"}
 _KEYS = {"assistant": {*_SPOKEN, "tool_calls"}, "tool": {*_SPOKEN, "tool_call_id"}}
@@ -24,23 +14,14 @@ _HARMLESS = {"name": str, "annotations": list, "reasoning_content": str}
 _CALL_KEYS = {"type", "call_id", "name", "arguments", "id", "status"}
 
 
-class Histories:
-    def __init__(self, partial: bool) -> None:
-        self._recent: deque[tuple[str, list[Any], list[ApiError]]] = deque(maxlen=_KEPT)
-
-    def errors_in(self, view: View) -> list[ApiError]:
-        api = view.request.dialect
-        key, unusual = ("messages", _odd_messages) if api == "chat" else ("input", _odd_items)
-        entries, walk, start = as_list(view.body.get(key)), Walk(api), 0
-        for place, (its_api, earlier, errors) in enumerate(self._recent):
-            if its_api == api and entries[: len(earlier)] == earlier:
-                start, walk.errors = len(earlier), list(errors)
-                del self._recent[place]
-                break
-        walk.entries(key, unusual(view, start))
-        if entries:
-            self._recent.appendleft((api, entries, walk.errors))
-        return walk.errors
+def check_new_entries(view: View) -> None:
+    """Add to the view's `misshapen`."""
+    walk = Walk(view.request.dialect)
+    if view.request.dialect == "chat":
+        walk.entries("messages", _odd_messages(view, view.first_new))
+    else:
+        walk.entries("input", _odd_items(view, view.first_new))
+    view.misshapen += walk.errors
 
 
 def _odd_messages(view: View, start: int) -> Iterator[tuple[int, Raw]]:

@@ -3,17 +3,20 @@
 from __future__ import annotations
 
 import re
+from collections import deque
+from collections.abc import Sequence
 from functools import cached_property
 from typing import Any
 
 from tooldrill.mockserver.dialects import rules
 from tooldrill.mockserver.dialects.rules import Context
-from tooldrill.mockserver.model import Request
+from tooldrill.mockserver.model import ApiError, Request
 from tooldrill.mockserver.support.values import as_dict, as_list, as_str
 
 Raw = dict[str, Any]
 is_name = re.compile(r"[a-zA-Z0-9_-]+").fullmatch
 ROLES = ("system", "assistant", "user", "function", "tool", "developer")
+_KEPT = 4  # histories of one session
 LONG_CONTENT = 2**20
 HISTORY = ("messages", "input", "previous_response_id", "instructions")
 
@@ -37,6 +40,27 @@ def _is_plain_call(call: Any) -> bool:
         return False
 
 
+class _Recent:
+    """A session's latest histories, each with what was found in it."""
+
+    def __init__(self, partial: bool) -> None:
+        self._kept: deque[tuple[str, list[Any], Sequence[list[Any]]]] = deque(maxlen=_KEPT)
+
+    def carry_over(self, api: str, entries: list[Any], found: Sequence[list[Any]]) -> int:
+        """Fill `found` from the history that this one goes on from, and give that one's length."""
+        known = 0
+        for place, (its_api, earlier, its_found) in enumerate(self._kept):
+            if its_api == api and entries[: len(earlier)] == earlier:
+                known = len(earlier)
+                for new, old in zip(found, its_found, strict=True):
+                    new += old
+                del self._kept[place]
+                break
+        if entries:
+            self._kept.appendleft((api, entries, found))
+        return known
+
+
 class View(rules.View):
     def __init__(self, request: Request, context: Context) -> None:
         super().__init__(request, context)
@@ -48,10 +72,17 @@ class View(rules.View):
         self.odd_roles: list[tuple[int, Any]] = []
         self.odd_contents: list[tuple[int, Raw]] = []
         self.odd_calls: list[tuple[str, Any]] = []
+        self.misshapen: list[ApiError] = []  # by the table of shapes, which adds to them
+        # Each request repeats the one before, so only the entries from this one on are looked at.
+        self.first_new = context.memory.of(_Recent).carry_over(
+            request.dialect,
+            self.messages if chat else as_list(self.body.get("input")),
+            (self.odd_callers, self.odd_roles, self.odd_contents, self.odd_calls, self.misshapen),
+        )
         self._sort()
 
     def _sort(self) -> None:
-        for i, message in enumerate(self.messages):
+        for i, message in enumerate(self.messages[self.first_new :], self.first_new):
             if type(message) is not dict or (role := message.get("role")) not in ROLES:
                 self.odd_roles.append((i, message))
                 continue
