@@ -12,7 +12,10 @@ const worstFirst = STATUSES.flatMap((status) => runs.filter((run) => run.status 
 let rows = [];
 
 function addressOf(place) {
-  return "#" + new URLSearchParams(IN_ADDRESS.filter((key) => place[key]).map((key) => [key, place[key]]));
+  return (
+    "#" +
+    new URLSearchParams(IN_ADDRESS.filter((key) => place[key]).map((key) => [key, place[key]]))
+  );
 }
 
 const isAddressed = (run, step) => run.key === view.run && String(step.request) === view.request;
@@ -20,7 +23,8 @@ const isAddressed = (run, step) => run.key === view.run && String(step.request) 
 // The filter
 
 const folded = (text) => text.normalize("NFKC").toLowerCase();
-const hasStatus = (run, status) => (status === "allowed" ? run.allowed.length : [run.status, ""].includes(status));
+const hasStatus = (run, status) =>
+  status === "allowed" ? run.allowed.length : [run.status, ""].includes(status);
 const searchable = new Map();
 
 function strings(value) {
@@ -39,7 +43,8 @@ function applyFilter() {
   for (const row of rows) {
     row.hidden = !(hasStatus(row.run, view.status) && terms.every((term) => holds(row.run, term)));
   }
-  for (const button of main.querySelectorAll(".filter button")) button.ariaPressed = button.value === view.status;
+  for (const button of main.querySelectorAll(".filter button"))
+    button.ariaPressed = button.value === view.status;
   const shown = rows.filter((row) => !row.hidden).length;
   main.querySelector(".shown").textContent = shown ? `${number(shown)} shown` : "No run matches";
 }
@@ -89,7 +94,11 @@ function remember(toggled = null) {
     last[0];
   const step = stepsOf(row).find((each) => reachesInto(each, TOP, TOP + 1));
   set(view, { run: row?.run.key ?? "", request: step?.dataset.request ?? "" });
-  const state = { open: view.open, scroll: scrollY, focus: controls().indexOf(document.activeElement) };
+  const state = {
+    open: view.open,
+    scroll: scrollY,
+    focus: controls().indexOf(document.activeElement),
+  };
   history.replaceState(state, "", addressOf(view));
 }
 
@@ -100,8 +109,11 @@ function show() {
   const run = runs.find((each) => each.key === view.run);
   view.open = state?.open ?? { ...view.open, ...(run && { [keyOf(run)]: true }) };
   const isGone = view.run && !run;
-  const notice = isGone && el("p.finding.warning", "This report has no run named ", el("bdi", view.run), ".");
-  main.replaceChildren(el("div", header(), notice, causeList(), allowedList(), gaps(), familyTable(), runList()));
+  const notice =
+    isGone && el("p.finding.warning", "This report has no run named ", el("bdi", view.run), ".");
+  main.replaceChildren(
+    el("div", header(), notice, causeList(), allowedList(), gaps(), familyTable(), runList()),
+  );
   applyFilter();
   if (state) {
     controls()[state.focus]?.focus({ preventScroll: true });
@@ -111,7 +123,9 @@ function show() {
   const step = stepsOf(row).find((each) => each.dataset.request === view.request);
   const list = (view.filter || view.status) && main.querySelector(".runs");
   (isGone ? main : step || row || list || main).scrollIntoView();
-  (row?.firstChild ?? main.querySelector('.filter [aria-pressed="true"]:not([value=""])'))?.focus({ preventScroll: true });
+  (row?.firstChild ?? main.querySelector('.filter [aria-pressed="true"]:not([value=""])'))?.focus({
+    preventScroll: true,
+  });
 }
 
 main.onclick = (event) => {

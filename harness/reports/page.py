@@ -15,6 +15,7 @@ from collections.abc import Iterator, Sequence
 from importlib.resources import files
 
 from tooldrill.harness.judge.findings import FAMILIES
+from tooldrill.mockserver.dialects import DIALECTS, react
 
 from . import summary, text
 from .data import Data
@@ -46,7 +47,13 @@ def render(runs: Sequence[Data]) -> str:
     for cause in report["causes"]:
         cause["finding"] = summary.example_of(cause, runs)[1]
     report["runs"] = list(_for_the_page(runs))
-    report["words"] = {"families": FAMILIES, "blame": text.BLAME, "endings": text.ENDINGS}
+    forms = [react.FORM, *(form for dialect in DIALECTS.values() for form in dialect.forms)]
+    report["words"] = {
+        "families": FAMILIES,
+        "blame": text.BLAME,
+        "endings": text.ENDINGS,
+        "forms": {form.name: form.title for form in reversed(forms)},  # of two, the first
+    }
     data = json.dumps(report, ensure_ascii=False, separators=(",", ":")).replace("<", "\\u003c")
     style, script = _asset("page.css"), "\n".join(['"use strict";', *map(_asset, _SCRIPTS)])
     policy = f"default-src 'none'; style-src {_digest(style)}; script-src {_digest(script)}"

@@ -105,7 +105,10 @@ function command(run) {
     getSelection().selectAllChildren(code);
     // A page that is served over plain HTTP, or in a frame, may not use the clipboard.
     const written = navigator.clipboard?.writeText(run.command) ?? Promise.reject();
-    const copied = await written.then(() => true, () => document.execCommand("copy"));
+    const copied = await written.then(
+      () => true,
+      () => document.execCommand("copy"),
+    );
     for (const other of document.querySelectorAll(".copy")) other.textContent = "Copy";
     button.textContent = copied ? "Copied" : "Selected";
   };

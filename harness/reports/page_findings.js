@@ -10,8 +10,18 @@ function diffRow(text) {
   const sign = text.slice(0, 2);
   const row = DIFF_ROWS[sign];
   if (!row) return el("div", text || " ");
-  const parts = text.slice(2).split(row.words).map((part) => part.replace(row.escaped, "$1$2"));
-  return el(row.spec, el("span", sign), el("span", parts.map((s, i) => (i % 2 ? el("mark", s) : s))));
+  const parts = text
+    .slice(2)
+    .split(row.words)
+    .map((part) => part.replace(row.escaped, "$1$2"));
+  return el(
+    row.spec,
+    el("span", sign),
+    el(
+      "span",
+      parts.map((s, i) => (i % 2 ? el("mark", s) : s)),
+    ),
+  );
 }
 
 // Whether a finding's message has this id, and not just a longer one that holds it.
@@ -24,12 +34,16 @@ function names(finding, id) {
 const firstLine = (finding) => finding.message.split("\n", 1)[0];
 
 function explanation(key, finding) {
-  const rest = finding.message.slice(firstLine(finding).length + 1).trimEnd();
+  const rest = finding.message
+    .slice(firstLine(finding).length)
+    .replace(/^\s*\n/, "")
+    .trimEnd();
   const isDiff = finding.check.startsWith("replay.");
   const hint = picking(finding.hint, /`([^`]+)`/, (code) => el("code", code));
   return [
     long("p.words", `${key}/first`, firstLine(finding)),
-    rest && (isDiff ? el("pre.diff", rest.split("\n").map(diffRow)) : long("pre", `${key}/rest`, rest)),
+    rest &&
+      (isDiff ? el("pre.diff", rest.split("\n").map(diffRow)) : long("pre", `${key}/rest`, rest)),
     words.blame[finding.blame] && el("p.muted", words.blame[finding.blame]),
     finding.hint && el("p.fix", el("b", "Fix "), hint),
   ];
@@ -44,14 +58,18 @@ function findingCard(finding) {
 // A cause starts open only if that leaves the next ones on the first screen.
 function startsOpen(index) {
   const { causes } = report;
-  const lines = (cause) => cause.finding.message.length / 110 + cause.finding.message.split("\n").length;
+  const lines = (cause) =>
+    cause.finding.message.length / 110 + cause.finding.message.split("\n").length;
   const upToIt = causes.slice(0, index + 1).reduce((sum, cause) => sum + lines(cause), 0);
   return causes.length === 1 || (upToIt < 14 && (index === 0 || causes.length <= 3));
 }
 
 function causeCard(cause, index) {
   const key = `cause ${index + 1}`;
-  const where = [cause.site && `at ${cause.site}`, cause.when.length && `when ${cause.when.join(" and ")}`];
+  const where = [
+    cause.site && `at ${cause.site}`,
+    cause.when.length && `when ${cause.when.join(" and ")}`,
+  ];
   const title = el(
     "h3.title",
     tag(cause.severity, cause.severity),

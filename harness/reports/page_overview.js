@@ -2,7 +2,8 @@
 
 const STATUSES = ["failed", "warned", "passed", "skipped"];
 const allowed = runs.flatMap((run, index) => run.allowed.map(({ check }) => ({ check, index })));
-const causeCount = (severity) => report.causes.filter((cause) => cause.severity === severity).length;
+const causeCount = (severity) =>
+  report.causes.filter((cause) => cause.severity === severity).length;
 const section = (spec, title, ...body) => el(`section.${spec}`, el("h2", title), body);
 
 function headline() {
@@ -26,27 +27,41 @@ function testTally() {
   const having = (outcome) => report.tests.filter((test) => test.outcome === outcome).length;
   const parts = ["failed", "passed", "skipped", "xfailed", "xpassed", "error"]
     .filter(having)
-    .map((outcome) => (outcome === "error" ? plural(having(outcome), outcome) : `${having(outcome)} ${outcome}`));
-  return el("p.tests.muted", `pytest, of the tests that used a drill: ${parts.join(", ")}`);
+    .map((outcome) =>
+      outcome === "error" ? plural(having(outcome), outcome) : `${having(outcome)} ${outcome}`,
+    );
+  return el(
+    "p.tests.muted",
+    `pytest, of the tests that used a drill: ${parts.map((part) => part.replace(" ", "\u00a0")).join(", ")}`,
+  );
 }
 
 function header() {
   const tally = (status, text) => set(link(text, { status }), { className: status });
-  const tallies = STATUSES.map((status) => counts[status] && tally(status, `${number(counts[status])} ${status}`));
+  const tallies = STATUSES.map(
+    (status) => counts[status] && tally(status, `${number(counts[status])} ${status}`),
+  );
   const providers = unique(runs.flatMap((run) => run.timeline.map((step) => step.provider)));
   return el(
     "header",
     el("p.brand", dotted(["tooldrill", providers.filter(Boolean).join(", ")])),
     el("h1", headline()),
     meter(counts),
-    el("p.tally", tallies, allowed.length && tally("allowed", `${plural(allowed.length, "finding")} allowed`)),
+    el(
+      "p.tally",
+      tallies,
+      allowed.length && tally("allowed", `${plural(allowed.length, "finding")} allowed`),
+    ),
     report.tests?.length && testTally(),
   );
 }
 
 function causeList() {
   const [errors, warnings] = ["error", "warning"].map(causeCount);
-  const title = [errors && `${plural(errors, "cause")} to fix`, warnings && plural(warnings, "warning")];
+  const title = [
+    errors && `${plural(errors, "cause")} to fix`,
+    warnings && plural(warnings, "warning"),
+  ];
   const order = errors + warnings > 1 && el("span.muted", "the worst first");
   const cards = some("causes", report.causes, 20, "cause", causeCard);
   return cards.length && section("causes", [title.filter(Boolean).join(", "), " ", order], cards);
@@ -58,7 +73,11 @@ function runGroup(key, title, indexes) {
 
 function allowedList() {
   const items = groupBy(allowed, (each) => each.check).map(([check, found]) => {
-    const title = el("p.title", el("code", check), el("span.muted", plural(found.length, "finding")));
+    const title = el(
+      "p.title",
+      el("code", check),
+      el("span.muted", plural(found.length, "finding")),
+    );
     return runGroup(`allowed ${check}`, title, unique(found.map((each) => each.index)));
   });
   return items.length && section("excused", "Found, and allowed", el("ul.card", items));
@@ -66,14 +85,34 @@ function allowedList() {
 
 function gaps() {
   const tools = (title, list) =>
-    list.length && el("li", el("p", title), el("p.links", some(`tools ${title}`, list, 20, "tool", (name) => el("code", name))));
+    list.length &&
+    el(
+      "li",
+      el("p", title),
+      el(
+        "p.links",
+        some(`tools ${title}`, list, 20, "tool", (name) => el("code", name)),
+      ),
+    );
   const skipped = [...runs.keys()].filter((index) => runs[index].status === "skipped");
   const reason = ([text, indexes], at) => runGroup(`skipped ${at}`, el("p.words", text), indexes);
   const reasons = () => el("ul", groupBy(skipped, (index) => runs[index].skipped).map(reason));
   const items = [
     tools("Tools that were offered, and never called", report.untested_tools),
-    tools("Tools that were not watched, since no function of that name was found", report.unwatched_tools),
-    skipped.length && el("li", disclosure("details", "skipped runs", `${plural(skipped.length, "skipped run")}, by reason`, reasons)),
+    tools(
+      "Tools that were not watched, since no function of that name was found",
+      report.unwatched_tools,
+    ),
+    skipped.length &&
+      el(
+        "li",
+        disclosure(
+          "details",
+          "skipped runs",
+          `${plural(skipped.length, "skipped run")}, by reason`,
+          reasons,
+        ),
+      ),
   ];
   return items.some(Boolean) && section("gaps", "Not tested", el("ul.card", items));
 }
@@ -87,7 +126,12 @@ function familyTable() {
       STATUSES.map((s) => el(tally[s] ? `td.${s}` : "td.muted", String(tally[s] || "–"))),
     ),
   );
-  const head = el("tr", el("th", "family"), el("td"), STATUSES.map((name) => el("th", name)));
+  const head = el(
+    "tr",
+    el("th", "family"),
+    el("td"),
+    STATUSES.map((name) => el("th", name)),
+  );
   const table = el("table", el("thead", head), el("tbody", rows));
   return rows.length && section("families", "Drills by family", el("div.card", table));
 }

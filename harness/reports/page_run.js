@@ -18,8 +18,8 @@ function indented(json) {
   let depth = 0;
   const newline = () => "\n" + "  ".repeat(Math.max(0, Math.min(depth, 30)));
   return json.replace(/"[^"\\]*(?:\\.[^"\\]*)*"|\{\}|\[\]|[[\]{},:]/g, (token) => {
-    if (token === "{" || token === "[") return depth++, token + newline();
-    if (token === "}" || token === "]") return depth--, newline() + token;
+    if (token === "{" || token === "[") return (depth++, token + newline());
+    if (token === "}" || token === "]") return (depth--, newline() + token);
     return token === "," ? "," + newline() : token === ":" ? ": " : token;
   });
 }
@@ -41,7 +41,11 @@ const arrow = (kind, route, label, ...body) =>
 // A call or a result with its id, marked if a finding names that.
 function identified(id, findings, ...body) {
   const finding = findings.find((each) => names(each, id));
-  const note = el("div.id", el(finding ? "mark" : "span", id), finding && tag(finding.check, finding.kind));
+  const note = el(
+    "div.id",
+    el(finding ? "mark" : "span", id),
+    finding && tag(finding.check, finding.kind),
+  );
   return el(finding ? `div.call.named.${finding.kind}` : "div.call", body, id && note);
 }
 
@@ -64,7 +68,8 @@ function message(key, { role, text, calls: list }, findings) {
 
 function requestArrow(key, run, step, findings) {
   const results = step.sent.filter((m) => m.role === "tool").length;
-  const offered = step.tools.length > 3 ? plural(step.tools.length, "tool") : step.tools.join(", ") || "no tools";
+  const offered =
+    step.tools.length > 3 ? plural(step.tools.length, "tool") : step.tools.join(", ") || "no tools";
   const notes = dotted([
     step.repeats && `repeats request ${step.repeats}`,
     results && `sends ${plural(results, "result")}`,
@@ -96,13 +101,15 @@ function replyArrow(key, { reply, error, fault, lost }, findings) {
   const count = reply.calls.length;
   const text = reply.refusal ?? reply.text ?? "";
   const title = reply.refusal ? "Refusal" : count ? plural(count, "call") : "Reply";
-  return answer("answer", title, [(text || !count) && said(key, text), calls(key, reply.calls, findings)]);
+  return answer("answer", title, [
+    (text || !count) && said(key, text),
+    calls(key, reply.calls, findings),
+  ]);
 }
 
 // Who speaks, as far as the run has more than one of a kind.
 
-const serverOf = (step) =>
-  step.dialect && dotted([step.provider, `calls as ${step.dialect}`, step.model && `model ${step.model}`]);
+const serverOf = (step) => dotted([step.provider, step.model, words.forms[step.dialect]]);
 
 function speakersIn(run) {
   const several = (of) => unique(run.timeline.map(of).filter(Boolean)).length > 1;
@@ -118,7 +125,11 @@ function speakersIn(run) {
 function agentList(run) {
   const agent = ({ system, tools }, at) => [
     el("dt", `Agent ${at + 1}`),
-    el("dd", el("div.gist", system || "No system prompt"), el("code.muted", tools.join(", ") || "no tools")),
+    el(
+      "dd",
+      el("div.gist", system || "No system prompt"),
+      el("code.muted", tools.join(", ") || "no tools"),
+    ),
   ];
   return run.agents?.length > 1 && el("dl.agents", run.agents.map(agent));
 }
@@ -142,11 +153,15 @@ function exchange(run, step, changed, findings) {
 function sequence(run, steps, findings, speakers) {
   const changes = steps.map((step, at) => {
     const before = at ? speakers(steps[at - 1]) : {};
-    return dotted(Object.entries(speakers(step)).map(([kind, name]) => name !== before[kind] && name));
+    return dotted(
+      Object.entries(speakers(step)).map(([kind, name]) => name !== before[kind] && name),
+    );
   });
   const matters = (step, at) =>
     changes[at] ||
-    findings.some((f) => f.request === step.request || step.reply?.calls.some((c) => names(f, c.id)));
+    findings.some(
+      (f) => f.request === step.request || step.reply?.calls.some((c) => names(f, c.id)),
+    );
   const marked = steps.map(matters);
   const draw = (at) => exchange(run, steps[at], changes[at], findings);
   const rows = [];
@@ -159,7 +174,10 @@ function sequence(run, steps, findings, speakers) {
     rows.push(some(key, folded, 0, "request", draw), draw(at));
     folded = [];
   });
-  const lanes = el("div.lanes", ["Tools", "App", "Model"].map((name) => el("span", name)));
+  const lanes = el(
+    "div.lanes",
+    ["Tools", "App", "Model"].map((name) => el("span", name)),
+  );
   return el("div.sequence", set(lanes, { ariaHidden: true }), el("div.steps", rows));
 }
 
@@ -171,10 +189,12 @@ function conversations(run, findings) {
     if (groups.length === 1) return draw();
     const key = `${keyOf(run)}/conversation ${count}`;
     if (steps.some((step) => isAddressed(run, step))) view.open[key] = true;
-    const every = (kind) => unique(steps.map((step) => speakers(step)[kind]).filter(Boolean)).join(", ");
+    const every = (kind) =>
+      unique(steps.map((step) => speakers(step)[kind]).filter(Boolean)).join(", ");
     const notes = dotted([every("user"), every("agent"), plural(steps.length, "request")]);
     const title = el("b", count ? `Conversation ${count}` : "Side requests");
-    const open = groups.length <= 3 || findings.some((f) => steps.some((s) => s.request === f.request));
+    const open =
+      groups.length <= 3 || findings.some((f) => steps.some((s) => s.request === f.request));
     return disclosure("details.conversation", key, [title, el("span.muted", notes)], draw, open);
   });
 }
@@ -185,7 +205,10 @@ function ending(key, { kind, summary, trace, output }, findings) {
   return [
     title && el("p.ending", el("b", title), summary && !trace.includes(summary) && `: ${summary}`),
     title && isNew && el("pre", withCuts(trace)),
-    output && disclosure("details.output", `${key}/output`, "The app's output", () => el("pre", withCuts(output))),
+    output &&
+      disclosure("details.output", `${key}/output`, "The app's output", () =>
+        el("pre", withCuts(output)),
+      ),
   ];
 }
 
@@ -200,7 +223,12 @@ function runBody(run) {
   const unwatched = run.unwatched_tools.length && `not watched: ${run.unwatched_tools.join(", ")}`;
   return [
     el("p.about.muted", dotted([test, servers.length === 1 && servers[0], unwatched])),
-    run.skipped && el("p.words", el("b", verdictOf(run) === "xfailed" ? "Not counted: " : "Skipped, and so not tested: "), run.skipped),
+    run.skipped &&
+      el(
+        "p.words",
+        el("b", verdictOf(run) === "xfailed" ? "Not counted: " : "Skipped, and so not tested: "),
+        run.skipped,
+      ),
     findings.filter((finding) => !requests.has(finding.request)).map(findingCard),
     agentList(run),
     conversations(run, findings),
@@ -211,7 +239,9 @@ function runBody(run) {
 
 // The status, or pytest's word for it where that says more.
 function verdictOf({ status, test }) {
-  const finer = { failed: "error", skipped: "xfailed", passed: "xpassed", warned: "xpassed" }[status];
+  const finer = { failed: "error", skipped: "xfailed", passed: "xpassed", warned: "xpassed" }[
+    status
+  ];
   return test?.outcome === finer ? finer : status;
 }
 
@@ -234,5 +264,8 @@ function runRow(run, open) {
     el("span.gist.muted", gistOf(run)),
     el("span.count.muted", plural(run.timeline.length, "request")),
   ];
-  return set(disclosure(`details.run.${run.status}`, keyOf(run), head, () => runBody(run), open), { run });
+  return set(
+    disclosure(`details.run.${run.status}`, keyOf(run), head, () => runBody(run), open),
+    { run },
+  );
 }

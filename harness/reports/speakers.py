@@ -9,7 +9,7 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from typing import TYPE_CHECKING, NamedTuple
 
-from tooldrill.mockserver.conversations.history import same_agent
+from tooldrill.mockserver.conversations.history import role_of, same_agent
 
 if TYPE_CHECKING:
     from tooldrill.mockserver.model import Request
@@ -25,12 +25,15 @@ def agents(exchanges: Sequence[Exchange]) -> tuple[list[Request], dict[Exchange,
     """Each agent's first request, and the agent of each request in a conversation, from 1."""
     firsts: list[Request] = []
     numbers: dict[Exchange, int] = {}
+    by_role: dict[str, list[int]] = {}  # a standing server may see thousands
     for exchange in exchanges:
         if (request := exchange.request) and exchange.conversation:
-            known = (n for n, first in enumerate(firsts, 1) if same_agent(first, request))
+            alike = by_role.setdefault(role_of(request), [])
+            known = (number for number in alike if same_agent(firsts[number - 1], request))
             numbers[exchange] = next(known, len(firsts) + 1)
             if numbers[exchange] > len(firsts):
                 firsts.append(request)
+                alike.append(len(firsts))
     return firsts, numbers
 
 

@@ -28,10 +28,10 @@ def system_prompt(messages: Sequence[Message]) -> str:
 def same_agent(one: Request, other: Request) -> bool:
     """An agent keeps its role, and may gain or lose some tools as it goes."""
     ours, theirs = one.tools.keys(), other.tools.keys()
-    return (ours <= theirs or ours >= theirs) and _role(one) == _role(other)
+    return (ours <= theirs or ours >= theirs) and role_of(one) == role_of(other)
 
 
-def _role(request: Request) -> str:
+def role_of(request: Request) -> str:
     """How its system prompt begins. The rest often holds the time, or retrieved text."""
     return "".join(filter(str.isalpha, system_prompt(request.messages)[:200]))[:60]
 

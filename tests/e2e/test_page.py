@@ -332,8 +332,31 @@ def test_agents_turns_and_the_provider_show(browser, suite):
     open_test(browser, suite, "test_agents")
     assert browser.texts(".agents dd") == ["You route. lookup", "You refund. refund"]
     assert browser.texts(".speakers") == ["Turn 1 · Agent 1", "Agent 2", "Turn 2"]
-    assert browser.texts(".about") == ["openai · calls as tools · model m"]
+    assert browser.texts(".about") == ["openai · m · chat completions"]
     assert browser.texts(".gaps code") == ["refund"]
+
+
+def test_several_providers_and_unwatched_tools_show(browser, suite, tmp_path):
+    run = next(run for run in suite[1] if "Paris" in run["name"])
+    first, second = run["timeline"]
+    timeline = [first, {**second, "provider": "deepseek", "model": "big"}]
+    changed = {**run, "timeline": timeline, "unwatched_tools": ["lookup"]}
+    reports.write([changed], html=tmp_path / "r.html")
+    browser.open((tmp_path / "r.html").as_uri())
+    assert browser.texts(".brand") == ["tooldrill · openai, deepseek"]
+    assert browser.texts(".speakers")[1] == "deepseek · big · chat completions"
+    assert "not watched" in browser.texts(".gaps li")[0]
+    assert browser.texts(".gaps code") == ["lookup"]
+
+
+def test_any_name_has_an_address_of_its_own(browser, suite, tmp_path):
+    name = "a&run=b #100% + 東"
+    runs = [{**suite[1][0], "name": each} for each in ("constructor", name, name)]
+    reports.write(runs, html=tmp_path / "r.html")
+    browser.open((tmp_path / "r.html").as_uri())
+    browser.click(".run:last-child > summary")
+    browser.open(browser.until("location.hash && location.href"))
+    assert browser.value("all('.run').map((row) => row.open)") == [False, False, True]
 
 
 def test_users_show(browser, suite):
