@@ -19,7 +19,7 @@ from tooldrill.mockserver.sources.base import Source
 from tooldrill.mockserver.sources.script.player import Player
 from tooldrill.mockserver.sources.script.silence import Silence
 from tooldrill.mockserver.support import values
-from tooldrill.mockserver.support.errors import UsageError
+from tooldrill.mockserver.support.errors import UsageError, refusals_explained
 from tooldrill.mockserver.transcript import Exchange
 
 from . import reports, settings
@@ -154,6 +154,7 @@ class Drill:
             for c in exchange.calls
         ]
 
+    @refusals_explained()
     def play(
         self,
         *script: _PathLike | Scenario | _Step | Sequence[_Step],
@@ -181,6 +182,7 @@ class Drill:
         __tracebackhide__ = True
         self._play(Silence(), self.name)
 
+    @refusals_explained()
     def cassette(
         self,
         path: _PathLike | None = None,
@@ -210,7 +212,7 @@ class Drill:
             file = file.with_suffix(f".{len(self._cassettes) + 1}.yaml")
         self._cassettes.append(file)
         chosen = options.settings.adding(ignore=ignore, redact=redact, loose=loose)
-        if mode in ("all", "changed") or (mode and not os.path.exists(file)):
+        if mode in ("all", "changed") or (mode and not file.exists()):
             flag, only_changed = "--drill-upstream", mode == "changed"
             plan = recording.Plan(file, options.upstream, flag, only_changed, run=options.run)
             self._recordings.append(recording.Recording(self.name, plan, chosen, options.command))
@@ -273,6 +275,7 @@ class Drill:
         __tracebackhide__ = True
         self._target.declare(Outcome("paused", declared=True))
 
+    @refusals_explained()
     def __enter__(self) -> Self:
         self._target.open()
         _active.append(self)

@@ -159,6 +159,8 @@ def _allow(value: Any) -> tuple[str, ...]:
             raise ValueError(f"{entry!r} must be CHECK@DRILL, or *@DRILL for every check")
         # The rules of the dialects that are not loaded yet are looked at last.
         ids = (known for rules in (RULES.loaded, RULES) for known in all_checks(rules))
+        if check.partition(".")[0] == "test":
+            raise ValueError(f"{check!r} is pytest's verdict: mark the test xfail to let it fail")
         if check not in FAMILIES and not any(_names_check(check, known) for known in ids):
             checks = all_checks()
             close = [known for known in checks if known.partition(".")[2] == check]

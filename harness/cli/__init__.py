@@ -11,7 +11,7 @@ from collections.abc import Sequence
 from contextlib import ExitStack, suppress
 from importlib import import_module
 
-from tooldrill.mockserver.support.errors import UsageError, describe
+from tooldrill.mockserver.support.errors import UsageError, refusals_explained
 
 from .parser import parse
 from .stderr import complain
@@ -27,9 +27,10 @@ def main(argv: Sequence[str] | None = None) -> int:
     try:
         options = parse(sys.argv[1:] if argv is None else list(argv))
         module, _, function = options.handler.partition(":")
-        with ExitStack() as options.cleanup:  # of what the command leaves running
-            code: int = getattr(import_module(f"{__name__}.{module}"), function)(options)
-        sys.stdout.flush()
+        with refusals_explained():
+            with ExitStack() as options.cleanup:  # of what the command leaves running
+                code: int = getattr(import_module(f"{__name__}.{module}"), function)(options)
+            sys.stdout.flush()
     except UsageError as error:
         return _fail(str(error), 2)
     except KeyboardInterrupt:
@@ -37,8 +38,6 @@ def main(argv: Sequence[str] | None = None) -> int:
     except BrokenPipeError:  # as under `| head`
         _drop_what_cannot_be_written()
         return 1
-    except OSError as error:
-        return _fail(describe(error), 2)
     return code
 
 

@@ -60,6 +60,7 @@ def audit(
     `gives_up_with` names the exception classes and exit codes that are on purpose.
     `provider` names the OpenAI-compatible server that the app is written for.
     """
+    __tracebackhide__ = True
     tools = _several(tools)
     named = (
         dict(tools)
@@ -71,8 +72,12 @@ def audit(
     drills = list(_several(drills))
 
     def decorate(function: _Test) -> _Test:
-        server = _settings_near(function).with_provider(provider).provider
-        chosen = table.select(drills, everything=all_drills, spy=True, provider=server)
+        __tracebackhide__ = True
+        try:
+            server = _settings_near(function).with_provider(provider).provider
+            chosen = table.select(drills, everything=all_drills, spy=True, provider=server)
+        except UsageError as error:  # pytest then shows the user's line, and none of ours
+            raise error.with_traceback(None) from None
         if not (named or all_tools or calls_from):
             chosen = chosen[:1]  # which fails, with the list of the app's tools
         shared = Decorated(chosen, choice, functions, calls_from, gives_up_with, provider)

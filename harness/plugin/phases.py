@@ -6,6 +6,7 @@ It is plain, redacted data, which xdist carries from a worker to the controller.
 from __future__ import annotations
 
 import os
+import re
 import traceback
 from collections.abc import Iterable
 from dataclasses import replace
@@ -88,7 +89,8 @@ def reason_of(report: pytest.TestReport | pytest.CollectReport) -> str:
         return str(why[2]).removeprefix("Skipped: ")
     if crash := getattr(why, "reprcrash", None):
         return str(crash.message).removeprefix("Failed: ")
-    return str(getattr(why, "errorstring", why) or "")  # a missing fixture has that
+    text = str(getattr(why, "errorstring", why) or "")  # a missing fixture has that
+    return "\n".join(re.findall(r"^E {3}(.*)", text, re.MULTILINE)) or text  # a failed import
 
 
 def _new_runs(drill: Drill) -> list[Run]:

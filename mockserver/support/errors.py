@@ -4,7 +4,8 @@ from __future__ import annotations
 
 import difflib
 import os
-from collections.abc import Collection
+from collections.abc import Collection, Iterator
+from contextlib import contextmanager
 
 from . import values
 
@@ -24,8 +25,18 @@ class FileError(UsageError):
         return f"{self.path}{f':{self.line}' if self.line else ''}: {self.cause}"
 
 
-def describe(error: OSError) -> str:
-    """What the system refused, such as a file that we may not read or a disk that is full."""
+@contextmanager
+def refusals_explained() -> Iterator[None]:
+    """What the system refuses, such as a file that we may not read, is the user's to fix."""
+    try:
+        yield
+    except BrokenPipeError:
+        raise
+    except OSError as error:
+        raise UsageError(_described(error)) from None
+
+
+def _described(error: OSError) -> str:
     try:
         os.getcwd()
     except FileNotFoundError:

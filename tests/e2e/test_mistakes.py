@@ -109,3 +109,15 @@ def test_a_closed_pipe_does_not_spoil_a_recording(folder):
         )
     assert b"Traceback" not in done.stderr and b"Exception" not in done.stderr
     assert cli("run", "c.yaml", "--", *app, cwd=folder).returncode == 0
+
+
+def test_a_mistake_in_the_decorator_shows_no_line_of_ours():
+    result = run_pytest("import tooldrill\n@tooldrill.audit(drills='nope')\ndef test_it(): pass")
+    said = result.stdout.str()
+    assert "there is no drill 'nope'" in said and "harness/" not in said
+    assert "there is no drill 'nope'" in result.runs[0]["test"]["reason"]
+
+
+def test_a_tests_own_failure_cannot_be_allowed(folder):
+    done = cli("lint", "s.yaml", "--allow=test.failed", cwd=folder)
+    assert (done.returncode, "xfail" in done.stderr) == (2, True)
