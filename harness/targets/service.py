@@ -49,7 +49,7 @@ class Service:
         source, sessions = launch.session.source, self.ask.server.sessions
         if self._pointing is None:
             arguments = words_of(self._start) if self._start is not None else self.ask.arguments
-            server, settings = self.ask.server, self.ask.settings
+            server, settings = self.ask.server, launch.serving(self.ask.settings)
             self._pointing = Pointing(
                 server, server.base_url, arguments, settings, recording=launch.recording
             )
