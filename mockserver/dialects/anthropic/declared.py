@@ -6,6 +6,7 @@ from tooldrill.mockserver.dialects.deferred import Deferred
 from tooldrill.mockserver.dialects.provider import Earlier, Provider
 from tooldrill.mockserver.faults.fault import Fault, with_json
 from tooldrill.mockserver.model import Incoming, Wire
+from tooldrill.mockserver.support import sse
 
 _KEY, _TOKEN = "ANTHROPIC_API_KEY", "ANTHROPIC_AUTH_TOKEN"
 
@@ -36,6 +37,10 @@ class _Anthropic(Provider):
         if not path.startswith("/messages"):
             return base
         return f"{root.rstrip('/').removesuffix('/v1')}/v1{mark}{query}"
+
+    def breaks_off(self, stream: bytes) -> bool:
+        kinds = [e.get("type") for e in sse.events(stream)] if b"message_start" in stream else []
+        return "message_start" in kinds and "message_stop" not in kinds
 
     def answer(self, incoming: Incoming) -> Wire | None:
         if incoming.method != "GET" or "anthropic-version" not in incoming.headers:
