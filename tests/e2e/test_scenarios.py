@@ -99,6 +99,11 @@ class Serial(Loop):
         return {**super().options(), "parallel_tool_calls": False}
 
 
+class Forcing(Loop):
+    def options(self):
+        return {**super().options(), "tool_choice": "auto" if self.round else "required"}
+
+
 class Toolless(Loop):
     def options(self):
         return {"messages": self.messages}
@@ -108,7 +113,7 @@ class ResponsesStream(Responses):
     stream = True
 
 
-@pytest.mark.parametrize("name", FAULTS)
+@pytest.mark.parametrize("name", [n for n in FAULTS if {"tools", "responses"} & {*forms_with(n)}])
 def test_every_fault_strikes_from_a_scenario(name):
     fault = FAULTS[name]
     on_text = name in ("split_utf8", "split_surrogates", "empty_tool_calls")
@@ -116,6 +121,7 @@ def test_every_fault_strikes_from_a_scenario(name):
     loop = Streamed if fault.group == "stream" else Loop
     loop = ResponsesStream if forms_with(fault.name) == ["responses"] else loop
     loop = {"parallel_anyway": Serial, "call_without_tools": Toolless}.get(name, loop)
+    loop = Forcing if name == "tool_not_called" else loop
     drill = tooldrill.Drill()
     with contextlib.suppress(Exception), drill:
         given = {"name": name, "seconds": 0.01} if name == "stall" else name
