@@ -44,7 +44,7 @@ def users(name: str) -> str:
     """The user's own value: the earlier one, unless they have set it again over ours."""
     now = os.environ.get(name)
     ours = next((changes[name] for changes in reversed(_applied) if name in changes), now)
-    return earlier(name) if now == ours else now or ""
+    return (os.environ.get(_EARLIER + name, now) if now == ours else now) or ""
 
 
 def dummy_key() -> str:

@@ -83,8 +83,9 @@ def explanations(
             )
         elif not results:
             yield facts.Detour(f"Nothing asked our proxy for {host}. {PASSED_BY}")
-    names = environment.url_variables(settings, recording=recording)
-    for entry in env_files.entries(arguments):
+    entries = list(env_files.entries(arguments))
+    names = environment.url_variables(settings, recording=recording) if entries else []
+    for entry in entries:
         if entry.name in names:
             host, port = environment.address_of(entry.value)
             yield facts.Detour(
