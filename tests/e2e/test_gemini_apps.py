@@ -1,0 +1,133 @@
+"""Audits, fuzzing and cassettes of loops on Google's own SDK."""
+
+import sys
+
+import pytest
+
+from support import ROOT, cli_process, findings_of, found_in, needs, spelt, upstream
+from support.inprocess import cli, run_pytest
+from tooldrill import Drill, DrillFailed
+
+pytest.importorskip("google.genai")
+
+from support.gemini_loops import MODEL, OLDER_MODEL, ByHand, DropsSignatures  # noqa: E402
+from support.tiny import GaveUp  # noqa: E402
+
+AUDIT = """
+import tooldrill
+from support.gemini_loops import *
+
+@tooldrill.audit(tools=[lookup])
+def test_it(drill):
+    drill.converse(lambda: {app}.ask)
+"""
+SCENARIO = """
+prompt: What is the weather?
+steps:
+  - calls:
+      - {call: lookup, args: {city: Oslo}, returns: {city: Oslo}}
+      - {call: lookup, args: {city: Bergen}}
+  - say: Cold in both.
+"""
+KEY = "AIza" + "Zx9qLm2" * 5
+TESTS = str(ROOT / "tests")
+
+
+def audit(app):
+    runs = run_pytest(AUDIT.format(app=app)).runs
+    return {run["name"].partition("[")[2][:-1]: run for run in runs}
+
+
+def errors_in(runs):
+    return {c for run in runs.values() for c in spelt(run["findings"]) if not c.endswith("?")}
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("app", ["ByHand(stream=True)", "ByHand(OLDER_MODEL)"])
+def test_a_correct_loop_passes_the_audit_with_no_warning(app):
+    runs = audit(app)
+    assert [name for name, run in runs.items() if run["findings"]] == []
+    for name in ("parallel_calls", "malformed_function_call", "tool_raises", "rate_limit"):
+        assert runs[name]["status"] == "passed"
+    assert "malformed_function_call" in runs["cut_off"]["skipped"]
+
+
+@pytest.mark.slow
+def test_automatic_function_calling_passes_the_audit():
+    runs = audit("Automatic()")
+    assert errors_in(runs) == set()
+    assert runs["parallel_calls"]["status"] == runs["tool_raises"]["status"] == "passed"
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    ("app", "check"),
+    [
+        ("FirstCallOnly()", "dispatch.unanswered_call"),
+        ("DropsSignatures()", "protocol.missing_thought_signature"),
+    ],
+)
+def test_a_bug_fails_under_its_check_and_no_other(app, check):
+    runs = audit(app)
+    assert errors_in(runs) == {check}
+    assert "functionCall" in runs["parallel_calls"]["findings"][0]["hint"]
+
+
+def test_an_older_model_only_warns_of_a_dropped_signature():
+    script = {"call": "lookup", "args": {"city": "Oslo"}}, {"say": "Cold."}
+    found = findings_of(lambda: DropsSignatures(OLDER_MODEL).ask(), *script)
+    assert found == ["protocol.thought_signature_dropped?"]
+
+
+@pytest.mark.slow
+@needs("hypothesis")
+def test_fuzzing_passes_a_correct_loop_and_finds_a_bug(tmp_path):
+    for app, found in (("ByHand", set()), ("FirstCallOnly", {"dispatch.unanswered_call"})):
+        (tmp_path / "app.py").write_text(f"from support.gemini_loops import *\n{app}().ask()\n")
+        options = "--all-tools", "--seed=1", "--examples=10", "--json=report.json"
+        command = "--", sys.executable, "app.py"
+        done = cli_process("fuzz", *options, *command, cwd=tmp_path, env={"PYTHONPATH": TESTS})
+        assert done.returncode == bool(found), done.stdout + done.stderr
+        assert {c for c in found_in(tmp_path / "report.json") if not c.endswith("?")} == found
+
+
+def record(app, folder, monkeypatch):
+    """From a server of our own, which plays the scenario."""
+    (folder / "upstream.yaml").write_text(SCENARIO)
+    monkeypatch.setenv("GOOGLE_API_KEY", KEY)
+    with upstream.scripted(folder / "upstream.yaml") as url:
+        monkeypatch.setenv("GOOGLE_GEMINI_BASE_URL", url.removesuffix("/v1"))
+        with Drill() as drill:
+            drill.cassette(folder / "tape.yaml", record="all")
+            app()
+    return folder / "tape.yaml"
+
+
+@pytest.mark.parametrize(("model", "stream"), [(MODEL, True), (OLDER_MODEL, False)])
+def test_a_recording_replays_lints_and_converts(model, stream, tmp_path, monkeypatch):
+    def app():
+        assert ByHand(model, stream).ask() == "Cold in both."
+
+    tape = record(app, tmp_path, monkeypatch)
+    assert KEY not in tape.read_text(encoding="utf-8")
+    with Drill() as drill:
+        drill.cassette(tape)
+        app()
+    assert [call.args["city"] for call in drill.calls] == ["Oslo", "Bergen"]
+    assert drill.runs[0].findings == []
+    with pytest.raises((DrillFailed, GaveUp), match="Bergen|sunny"), Drill() as drill:
+        drill.cassette(tape)
+        ByHand(model, stream).ask("Is it sunny?")
+    assert cli("lint", tape, "--json", tmp_path / "lint.json").returncode == 0
+    assert found_in(tmp_path / "lint.json") == []
+    (tmp_path / "converted.yaml").write_text(converted := cli("convert", tape).stdout)
+    assert converted.count("returns:") == 2 and "output" not in converted
+    assert findings_of(app, tmp_path / "converted.yaml") == []
+
+
+def test_lint_finds_a_dropped_signature(tmp_path, monkeypatch):
+    tape = record(lambda: ByHand().ask(), tmp_path, monkeypatch)
+    text = tape.read_text(encoding="utf-8")
+    tape.write_text(text.replace('"thoughtSignature"', '"other"'), encoding="utf-8")
+    cli("lint", tape, "--json", tmp_path / "lint.json")
+    assert found_in(tmp_path / "lint.json") == ["protocol.missing_thought_signature?"]
