@@ -21,6 +21,13 @@ from support.gemini_loops import *
 def test_it(drill):
     drill.converse(lambda: {app}.ask)
 """
+RECORD = """
+from support.gemini_loops import *
+
+def test_it(drill):
+    drill.cassette({tape!r})
+    {app}.ask()
+"""
 SCENARIO = """
 prompt: What is the weather?
 steps:
@@ -91,31 +98,30 @@ def test_fuzzing_passes_a_correct_loop_and_finds_a_bug(tmp_path):
         assert {c for c in found_in(tmp_path / "report.json") if not c.endswith("?")} == found
 
 
-def record(app, folder, monkeypatch):
+def record(app, folder):
     """From a server of our own, which plays the scenario."""
     (folder / "upstream.yaml").write_text(SCENARIO)
-    monkeypatch.setenv("GOOGLE_API_KEY", KEY)
+    source = RECORD.format(app=app, tape=str(folder / "tape.yaml"))
     with upstream.scripted(folder / "upstream.yaml") as url:
-        monkeypatch.setenv("GOOGLE_GEMINI_BASE_URL", url.removesuffix("/v1"))
-        with Drill() as drill:
-            drill.cassette(folder / "tape.yaml", record="all")
-            app()
+        given = f"--drill-upstream=gemini={url.removesuffix('/v1')}"
+        result = run_pytest(source, "--drill-record=all", given, env={"GOOGLE_API_KEY": KEY})
+    result.assert_outcomes(passed=1)
     return folder / "tape.yaml"
 
 
 @pytest.mark.parametrize(("model", "stream"), [(MODEL, True), (OLDER_MODEL, False)])
-def test_a_recording_replays_lints_and_converts(model, stream, tmp_path, monkeypatch):
+def test_a_recording_replays_lints_and_converts(model, stream, tmp_path):
     def app():
         assert ByHand(model, stream).ask() == "Cold in both."
 
-    tape = record(app, tmp_path, monkeypatch)
+    tape = record(f"ByHand({model!r}, {stream})", tmp_path)
     assert KEY not in tape.read_text(encoding="utf-8")
     with Drill() as drill:
         drill.cassette(tape)
         app()
-    assert [call.args["city"] for call in drill.calls] == ["Oslo", "Bergen"]
+    assert [call.result for call in drill.calls] == [{"city": "Oslo"}, {"city": "Bergen"}]
     assert drill.runs[0].findings == []
-    with pytest.raises((DrillFailed, GaveUp), match="Bergen|sunny"), Drill() as drill:
+    with pytest.raises((DrillFailed, GaveUp), match="sunny"), Drill() as drill:
         drill.cassette(tape)
         ByHand(model, stream).ask("Is it sunny?")
     assert cli("lint", tape, "--json", tmp_path / "lint.json").returncode == 0
@@ -125,8 +131,8 @@ def test_a_recording_replays_lints_and_converts(model, stream, tmp_path, monkeyp
     assert findings_of(app, tmp_path / "converted.yaml") == []
 
 
-def test_lint_finds_a_dropped_signature(tmp_path, monkeypatch):
-    tape = record(lambda: ByHand().ask(), tmp_path, monkeypatch)
+def test_lint_finds_a_dropped_signature(tmp_path):
+    tape = record("ByHand()", tmp_path)
     text = tape.read_text(encoding="utf-8")
     tape.write_text(text.replace('"thoughtSignature"', '"other"'), encoding="utf-8")
     cli("lint", tape, "--json", tmp_path / "lint.json")
