@@ -87,6 +87,8 @@ def no_arguments(stage: Stage) -> list[Step]:
             raise CannotApply("every chosen tool needs an argument")
         return [CallSpec(tool.name)]
 
+    if stage.request.object_arguments:
+        return stage.ending_with(Step(calls=tuple(stage.calls.first(make))))
     dialects.fault_for(stage.request, "empty_string")
     calls = tuple(stage.calls.first(make))
     empty = Step(calls=calls, fault=FaultSpec("empty_string"))

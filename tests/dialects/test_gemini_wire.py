@@ -237,6 +237,14 @@ def test_a_drill_points_the_clients_at_us_and_away_from_vertex(monkeypatch):
     assert {os.environ[name] for name in (*switches, *keys)} == {"true"}
 
 
+def test_an_env_file_cannot_switch_vertex_on_again(tmp_path, monkeypatch):
+    (tmp_path / ".env").write_text("GOOGLE_GENAI_USE_VERTEXAI=true\n")
+    monkeypatch.chdir(tmp_path)
+    with Drill() as drill:
+        drill.expect_no_requests()
+        assert os.environ["GOOGLE_GENAI_USE_VERTEXAI"] == ""  # a loader keeps what is set
+
+
 def test_the_guard_knows_googles_model_hosts_and_no_others():
     hosts = ["generativelanguage", "aiplatform", "us-central1-aiplatform", "maps", "storage"]
     owners = [known.owning(f"{host}.googleapis.com") for host in hosts]

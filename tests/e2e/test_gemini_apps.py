@@ -10,8 +10,8 @@ from tooldrill import Drill, DrillFailed
 
 pytest.importorskip("google.genai")
 
-from support.gemini_loops import MODEL, OLDER_MODEL, ByHand, DropsSignatures  # noqa: E402
-from support.tiny import GaveUp  # noqa: E402
+from support.gemini_loops import MODEL, OLDER_MODEL, ByHand, DropsSignatures
+from support.tiny import GaveUp
 
 AUDIT = """
 import tooldrill
@@ -78,6 +78,12 @@ def test_a_bug_fails_under_its_check_and_no_other(app, check):
     runs = audit(app)
     assert errors_in(runs) == {check}
     assert "functionCall" in runs["parallel_calls"]["findings"][0]["hint"]
+
+
+def test_the_audit_calls_a_tool_with_no_arguments(monkeypatch):
+    monkeypatch.setattr("support.gemini_loops.CITY", {"type": "object"})
+    (run,) = run_pytest(AUDIT.format(app="ByHand()"), "-k", "no_arguments").runs
+    assert not run["skipped"] and len(run["timeline"]) == 2
 
 
 def test_an_older_model_only_warns_of_a_dropped_signature():

@@ -2,13 +2,16 @@
 
 from __future__ import annotations
 
+import json
 from collections.abc import Iterator
+from functools import lru_cache
 from typing import Any
 from urllib.parse import parse_qsl
 
 from tooldrill.mockserver.dialects.base import Dialect
 from tooldrill.mockserver.dialects.rules import Context, Memory, Violation, breaches, declared_in
 from tooldrill.mockserver.model import ApiError, Incoming, Reply, Request, Wire
+from tooldrill.mockserver.support import values
 
 from . import (
     content_rules,
@@ -26,13 +29,14 @@ from .hints import HINTS
 from .refusals import View
 from .turns import turns_of
 
+_OF_OPTIONS, _OF_HISTORY = declared_in(tool_rules), declared_in(content_rules, turn_rules)
 _NOT_ATTACHED = ("text", "thought", "thought_signature", "function_call", "function_response")
 
 
 class GenerateContent(Dialect):
     name, provider = reading.NAME, declared.PROVIDER
     forms = (models.WITH_IDS, models.WITHOUT_IDS)
-    rules = declared_in(tool_rules, content_rules, turn_rules)
+    rules = (*_OF_OPTIONS, *_OF_HISTORY)
     faults = faults.TABLE
     hints = HINTS
 
@@ -46,7 +50,9 @@ class GenerateContent(Dialect):
         return request
 
     def check(self, request: Request, context: Context) -> list[Violation]:
-        return breaches(self.rules, View(request, context))
+        options = {key: value for key, value in request.body.items() if key != "contents"}
+        known = _breaches_in_options(request.model, values.dumps(options))
+        return known + breaches(_OF_HISTORY, View(request, context))
 
     def render(self, request: Request, reply: Reply, memory: Memory) -> Wire:
         return writing.render(request, reply)
@@ -97,6 +103,13 @@ class GenerateContent(Dialect):
                     for kind, value in fields.items():
                         if kind not in _NOT_ATTACHED:
                             yield kind, proto.fields(value) or value
+
+
+@lru_cache(maxsize=16)
+def _breaches_in_options(model: str, as_json: str) -> list[Violation]:
+    """An app sends the same tools and options again and again."""
+    request = reading.parse(model, json.loads(as_json))
+    return breaches(_OF_OPTIONS, View(request, Context(Memory())))
 
 
 def _wants_events(incoming: Incoming) -> bool:

@@ -2,9 +2,11 @@
 
 from __future__ import annotations
 
+import json
 import re
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
+from functools import lru_cache
 from typing import Any
 
 from tooldrill.mockserver.model import ApiError, Call, Message, Reply, Request, Tool
@@ -33,10 +35,7 @@ def parse(model: str, body: dict[str, Any]) -> ContentRequest:
     if system := "\n".join(filter(None, (as_str(p.get("text")) for p in dicts(instruction)))):
         request.messages.append(Message("system", system))
     request.messages += _messages(turns_of(given.get("contents")))
-    for _, declaration in declarations(given):
-        if name := as_str(declaration.get("name")):
-            parameters = _schema(declaration, "parameters_json_schema", "parameters")
-            request.tools[name] = Tool(name, parameters, as_str(declaration.get("description")))
+    request.tools = {tool.name: tool for tool in _tools(values.dumps(given.get("tools")))}
     _choose(request, proto.fields(given.get("tool_config")).get("function_calling_config"))
     config = proto.fields(given.get("generation_config"))
     request.stops = list(map(as_str, proto.repeated(config.get("stop_sequences"))))
@@ -45,6 +44,20 @@ def parse(model: str, body: dict[str, Any]) -> ContentRequest:
     if given.get("cached_content"):  # it may hold the tools, and the start of the history
         request.tools_known, request.history_known = bool(request.tools), False
     return request
+
+
+@lru_cache(maxsize=16)
+def _tools(as_json: str) -> list[Tool]:
+    """An app sends the same tools again and again."""
+    return [
+        Tool(
+            name,
+            _schema(each, "parameters_json_schema", "parameters"),
+            as_str(each.get("description")),
+        )
+        for _, each in declarations({"tools": json.loads(as_json)})
+        if (name := as_str(each.get("name")))
+    ]
 
 
 def declarations(body: dict[str, Any]) -> Iterator[tuple[str, dict[str, Any]]]:

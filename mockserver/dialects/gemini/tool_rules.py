@@ -1,4 +1,4 @@
-"""Rules about the tools and the options. They do not read the history."""
+"""Rules about the tools and the options. They are cached, so they must not read the history."""
 
 from __future__ import annotations
 
