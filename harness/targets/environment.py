@@ -112,7 +112,7 @@ def variables(
     intercepted = [known.owning(host) for host in settings.intercept]
     for provider, how in treatments(settings, recording=recording).items():
         if how == "served":
-            found.update(dict.fromkeys(provider.unset))
+            found.update({name: "" if name in in_use else None for name in provider.unset})
             url = known.own_url(provider, base_url) if recording else base_url
             found.update(provider.variables(url, key, earlier, recording=recording))
         elif how == "withheld":

@@ -4,7 +4,7 @@ _FEED_BACK = 'answer the call with the `response` {"error": "…"}, so that the 
 
 HINTS = {
     "dispatch.unanswered_call": (
-        "A reply may hold several `functionCall` parts, in several chunks. Append the model's "
+        "A reply may hold several `functionCall` parts, and still says STOP. Append the model's "
         "content whole, then one `user` content with a `functionResponse` for each call, and ask "
         "again. If the app waits for an approval, call drill.paused() in the test."
     ),
