@@ -10,7 +10,6 @@ import socket
 import threading
 from asyncio.tasks import sleep
 from collections.abc import Callable, Coroutine, Iterator
-from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from functools import partial
 from typing import Any, TypeVar
@@ -131,7 +130,7 @@ class Server:
             self._changed.release()
         with asyncio.Runner(loop_factory=lambda: self._loop) as runner:
             # Name look-ups run there, and the name tells the recorder's from the app's.
-            runner.get_loop().set_default_executor(ThreadPoolExecutor(thread_name_prefix=THREAD))
+            runner.get_loop().set_default_executor(threads.pool(name=THREAD))
             runner.run(self._uvicorn.serve([listener]))
         self._changed.release()
 

@@ -7,7 +7,6 @@ import os
 import re
 import ssl
 from collections.abc import AsyncIterator, Mapping
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from functools import lru_cache
 from pathlib import Path
@@ -23,7 +22,7 @@ from tooldrill.mockserver.cassette.scrub import scrubbed, scrubbed_url
 from tooldrill.mockserver.dialects.base import Dialect
 from tooldrill.mockserver.facts import Fact
 from tooldrill.mockserver.model import Wire
-from tooldrill.mockserver.support import redact, sse, values
+from tooldrill.mockserver.support import redact, sse, threads, values
 
 from .base import Answer, Ask, Source
 from .upstreams import HOP_BY_HOP, NoUpstream, Route, Upstreams
@@ -90,7 +89,7 @@ class Recorder(Source):
             prompt=prompt and self._counting.text(prompt),
         )
         # One thread keeps the entries in order, and the server answers others meanwhile.
-        self._writer = ThreadPoolExecutor(1, "tooldrill-journal")
+        self._writer = threads.pool(1, "tooldrill-journal")
         self._client: tuple[httpx.AsyncClient, asyncio.AbstractEventLoop] | None = None
         self._troubles: dict[object, str] = {}  # by request, until a retry of it succeeds
         self._waiting: set[_Relay] = set()

@@ -5,7 +5,7 @@ import sys
 
 import pytest
 
-from support import ROOT, needs, spelt
+from support import ROOT, needs, spelt, upstream
 from support.inprocess import run_pytest
 
 START = """
@@ -180,8 +180,20 @@ def test_an_async_app(drill):
 
     drill.play(SAY)
     assert asyncio.run(ask()).choices[0].message.content == "Sunny."
+
+def test_recording(drill):
+    drill.cassette(record="all")
+    assert tiny.Tiny().ask() == "Hello"
+
+def test_a_fixed_url(drill):
+    drill.play(SAY)
+    openai.OpenAI(base_url="https://llm.test/v1").chat.completions.create(model="m", messages=HI)
 """)
-    pytester.runpytest_subprocess(timeout=100).assert_outcomes(passed=3)
+    pytester.makepyprojecttoml("[tool.tooldrill]\nintercept = ['llm.test']")
+    with upstream.canned(lambda asked: asked.reply(upstream.completion("Hello"))) as (url, _):
+        by_name = f"--drill-upstream={url.replace('127.0.0.1', 'localhost')}"
+        result = pytester.runpytest_subprocess(by_name, timeout=100)
+    result.assert_outcomes(passed=5)
 
 
 @needs("pytest_socket")
