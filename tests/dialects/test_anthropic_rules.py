@@ -18,6 +18,7 @@ THOUGHT = {"type": "thinking", "thinking": "Hm.", "signature": "c2ln"}
 BUDGET = {"type": "enabled", "budget_tokens": 1024}
 IMAGE = {"type": "image", "source": {"type": "url", "url": "https://pictures.test/a.png"}}
 NODE = {"type": "object", "properties": {"next": {"$ref": "#/$defs/Node"}}}
+GOES_ON = {"type": "continue", "previous_message_id": "msg_unknown"}
 STEPS = {"call": "lookup", "args": {"city": "Oslo"}}, {"say": "Cold."}
 
 
@@ -82,6 +83,7 @@ REFUSED = [
         {"model": "claude-opus-5-5", "tool_choice": {"type": "any"}},
         "not supported for this model",
     ),
+    ("thread_fields_repeated", {"thread": GOES_ON}, "tools: a request that continues"),
     ("empty_messages", {"messages": []}, "at least one message"),
     ("empty_content", turns([], "Go on"), "messages.1: all messages must have non-empty"),
     ("empty_text", turns([{**TEXT, "text": ""}, use()], [result()]), "must be non-empty"),
@@ -139,7 +141,7 @@ ACCEPTED = [
     turns([]),
     turns([TEXT, {"type": "server_tool_use", "id": "s", "name": "web_search", "input": {}}]),
     turns([use()], [result(status="running")], [TEXT], [result(status="completed")]),
-    {"messages": [user(result())], "thread": {"type": "continue", "previous_message_id": "m"}},
+    {"messages": [user(result())], "thread": GOES_ON, "tools": ...},
 ]
 
 

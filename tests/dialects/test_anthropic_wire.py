@@ -174,6 +174,20 @@ def test_a_fault_that_cannot_happen_is_skipped_with_its_reason(step, reason):
     assert reason in run.findings[0].message
 
 
+@pytest.mark.parametrize("loop", [claude.Runner, claude.StreamedRunner])
+def test_a_thread_keeps_its_tools_and_turns_also_for_a_retry(loop):
+    again = {**CALL, "expect": {"tools": ["lookup"], "user": "weather"}}
+    answer, run = played(loop().ask, CALL, again, {**SAY, "fault": "rate_limit"})
+    assert (answer, run.findings) == ("Cold.", [])
+    assert "tools" not in json.loads(run.exchanges[-1].raw)
+    assert len(run.exchanges[-1].request.messages) == 5
+
+
+def test_a_call_that_a_thread_holds_must_be_answered():
+    found = findings_of(claude.RunnerFirstOnly().ask, {"calls": [CALL, CALL]}, SAY)
+    assert found == ["protocol.unanswered_call"]
+
+
 def test_tokens_are_counted_and_models_listed_with_no_script():
     def app():
         with anthropic.Anthropic() as client:

@@ -53,7 +53,7 @@ class Tiny(Tiny):
 """
 
 
-def audit(app, *drills):
+def audit(app):
     source = f"""
 import tooldrill
 from support import claude
@@ -62,8 +62,7 @@ from support import claude
 def test_it(drill):
     drill.converse(lambda: claude.{app}().ask)
 """
-    chosen = ["-k", " or ".join(drills)] if drills else []
-    return {run["name"].partition("[")[2][:-1]: run for run in run_pytest(source, *chosen).runs}
+    return {run["name"].partition("[")[2][:-1]: run for run in run_pytest(source).runs}
 
 
 def errors(runs):
@@ -73,7 +72,7 @@ def errors(runs):
 @pytest.mark.parametrize("app", map(slow, ["Loop", "Searching", "Runner", "StreamedRunner"]))
 def test_a_correct_loop_passes_its_audit(app):
     runs = audit(app)
-    assert errors(runs) == set()
+    assert {name: run["findings"] for name, run in runs.items() if run["findings"]} == {}
     for name in ("parallel_calls", "cut_off", "one_bad_call", "tool_raises", "overloaded"):
         assert runs[name]["status"] == "passed"
     assert "always an object" in runs["not_an_object"]["skipped"]
@@ -128,7 +127,7 @@ def test_fuzzing(most, code, tmp_path):
     assert ("protocol.unanswered_call" in done.stdout) == bool(code)
 
 
-@pytest.mark.parametrize("loop", [claude.Thinking, claude.Searching])
+@pytest.mark.parametrize("loop", [claude.Thinking, claude.Searching, claude.StreamedRunner])
 def test_a_session_is_recorded_replayed_linted_and_converted(loop, tmp_path):
     def ask(question="What is the weather?", **how):
         with tooldrill.Drill() as drill:

@@ -11,12 +11,14 @@ from tooldrill.mockserver.dialects.base import Dialect
 from tooldrill.mockserver.dialects.rules import Context, Memory, Violation, breaches, declared_in
 from tooldrill.mockserver.model import ApiError, Incoming, Reply, Request, Wire
 from tooldrill.mockserver.support import sse, values
-from tooldrill.mockserver.support.values import dicts
+from tooldrill.mockserver.support.values import as_str, dicts
 
 from . import faults, frames, reading, shape_rules, thinking_rules, tool_rules, turn_rules, writing
 from .declared import ANTHROPIC, is_for
 from .hints import HINTS
+from .reading import Block
 from .thinking import Thoughts
+from .threads import Threads
 from .view import View
 
 _LAST_FRAME = re.compile(rb'"stop_reason": ?"|"message_stop"')
@@ -31,15 +33,20 @@ class Messages(Dialect):
         return is_for(incoming, "/messages")
 
     def parse(self, incoming: Incoming, body: dict[str, Any], memory: Memory) -> Request:
-        return reading.parse(body)
+        return reading.parse(memory.of(Threads).whole(body))
+
+    def as_sent(self, incoming: Incoming, request: Request) -> Request:
+        # A thread is named by a recorded id, so that is compared, not what it stands for.
+        sent = values.loaded(incoming.body) if request.body.get("thread") else None
+        return reading.parse(sent) if sent else request
 
     def check(self, request: Request, context: Context) -> list[Violation]:
         return breaches(self.rules, View(request, context))
 
     def render(self, request: Request, reply: Reply, memory: Memory) -> Wire:
-        content = writing.content_of(request, reply)
-        memory.of(Thoughts).note(request, content)
-        return writing.render(request, reply, content)
+        reply_id, content = frames.new_id("msg"), writing.content_of(request, reply)
+        _remember(request, reply_id, content, memory)
+        return writing.render(request, reply, reply_id, content)
 
     def read(self, request: Request, body: bytes, memory: Memory) -> Reply | ApiError | None:
         streamed = sse.is_stream(body)
@@ -51,7 +58,7 @@ class Messages(Dialect):
         reply = reading.reply_of(message)
         reply.complete = not streamed or bool(message.get("stop_reason"))
         if reply.complete:
-            memory.of(Thoughts).note(request, dicts(message["content"]))
+            _remember(request, as_str(message.get("id")), dicts(message["content"]), memory)
         return reply
 
     def answer(self, incoming: Incoming, memory: Memory) -> Wire | None:
@@ -83,6 +90,11 @@ class Messages(Dialect):
 
     def attachments(self, request: Request) -> Iterator[tuple[str, Any]]:
         return reading.attachments(request.body)
+
+
+def _remember(request: Request, reply_id: str, content: list[Block], memory: Memory) -> None:
+    memory.of(Thoughts).note(request, content)
+    memory.of(Threads).keep(request.body, reply_id, content)
 
 
 DIALECT = Messages()

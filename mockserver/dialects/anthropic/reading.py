@@ -64,7 +64,7 @@ def parse(body: dict[str, Any]) -> Request:
 
 
 def _offer(request: Request, tools: list[dict[str, Any]]) -> None:
-    request.tools_known = request.history_known or bool(tools)
+    request.tools_known = request.history_known
     for tool in tools:
         if is_own_tool(tool) and (name := as_str(tool.get("name"))):
             schema, about = as_dict(tool.get("input_schema")), as_str(tool.get("description"))

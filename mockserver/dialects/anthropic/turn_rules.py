@@ -12,6 +12,7 @@ from tooldrill.mockserver.support.values import dicts
 
 from . import models
 from .reading import THINKING, blocks_of
+from .threads import FIXED_FIELDS
 from .view import Placed, Turn, View
 
 _Round = tuple[list[Placed], list[Placed], Turn]
@@ -50,6 +51,15 @@ def _failures(view: View) -> list[Placed]:
 def empty_messages(view: View) -> Errors:
     if view.body.get("messages") == [] and view.request.history_known:
         yield ApiError("messages: at least one message is required")
+
+
+@rule(
+    "A request that goes on with a thread has `system` or `tools`.",
+    "Send those only with the request that creates the thread.",
+)
+def thread_fields_repeated(view: View) -> Errors:
+    for key in filter(view.body.get, () if view.request.history_known else FIXED_FIELDS):
+        yield ApiError(f"{key}: a request that continues a thread takes this from the thread")
 
 
 @rule(

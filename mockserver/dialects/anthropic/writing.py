@@ -87,7 +87,7 @@ def _counts(request: Request, reply: Reply) -> dict[str, Any]:
     return counts
 
 
-def render(request: Request, reply: Reply, content: list[Block]) -> Wire:
+def render(request: Request, reply: Reply, reply_id: str, content: list[Block]) -> Wire:
     ending, counts = _ending(reply), _counts(request, reply)
     usage = {
         **counts,
@@ -95,7 +95,7 @@ def render(request: Request, reply: Reply, content: list[Block]) -> Wire:
         "service_tier": "standard",
         "inference_geo": "not_available",
     }
-    head = {"model": request.model, "id": frames.new_id("msg"), "type": "message"}
+    head = {"model": request.model, "id": reply_id, "type": "message"}
     message = {**head, "role": "assistant", "content": content, **ending, "usage": usage}
     if not request.stream:
         return frames.plain(message)
