@@ -102,6 +102,7 @@ class Request:
     provider: str = ""  # the compatible server that the app is written for, if the user named one
     tools_known: bool = True  # false where a prompt or a stored object holds the list
     history_known: bool = True  # false where it leans on stored state that we never saw
+    kept: Mapping[str, Any] = field(default_factory=dict)  # for faults: `body` is emptied later
 
     @property
     def invites_calls(self) -> bool:

@@ -69,14 +69,15 @@ def errors(runs):
     return {c for run in runs.values() for c in spelt(run["findings"]) if not c.endswith("?")}
 
 
-@pytest.mark.parametrize("app", map(slow, ["Loop", "Searching", "Runner", "StreamedRunner"]))
+@pytest.mark.parametrize("app", [*map(slow, ["Loop", "Searching", "Runner", "StreamedRunner"])])
 def test_a_correct_loop_passes_its_audit(app):
     runs = audit(app)
     assert {name: run["findings"] for name, run in runs.items() if run["findings"]} == {}
     for name in ("parallel_calls", "cut_off", "one_bad_call", "tool_raises", "overloaded"):
         assert runs[name]["status"] == "passed"
     assert "always an object" in runs["not_an_object"]["skipped"]
-    assert (runs["pause_turn"]["status"] == "passed") == (app == "Searching")
+    for name in ("pause_turn", "server_tool_use", "redacted_thinking"):
+        assert runs[name]["status"] == ("passed" if app == "Searching" else "skipped")
 
 
 @pytest.mark.parametrize(

@@ -82,8 +82,7 @@ class Messages(Dialect):
         return bool(_LAST_FRAME.search(frames))
 
     def particulars(self, request: Request) -> Iterator[tuple[str, Any]]:
-        tools = dicts(request.body.get("tools"))
-        kinds = {str(tool["type"]) for tool in tools if not reading.is_own_tool(tool)}
+        kinds = {str(tool["type"]) for tool in request.kept["built_in"]}
         yield from (("built-in tool", kind) for kind in sorted(kinds))
         if thread := request.body.get("thread"):
             yield "thread", thread

@@ -44,7 +44,9 @@ def parse(body: dict[str, Any]) -> Request:
     for raw in dicts(body.get("messages")):
         request.messages += _messages(raw.get("role"), blocks_of(raw.get("content")))
     request.history_known = as_dict(body.get("thread")).get("type") != "continue"
-    _offer(request, dicts(body.get("tools")))
+    _offer(request, tools := dicts(body.get("tools")))
+    built_in = [tool for tool in tools if not is_own_tool(tool)]
+    request.kept = {"thinking": as_dict(body.get("thinking")), "built_in": built_in}
     choice = as_dict(body.get("tool_choice"))
     match choice.get("type"):
         case "any":

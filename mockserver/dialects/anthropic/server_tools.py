@@ -13,7 +13,7 @@ _SEARCHES = ("web_search", "tool_search_tool")
 
 def search(request: Request) -> Block | None:
     """A call to a search that the request offers, if it offers one."""
-    for tool in dicts(request.body.get("tools")):
+    for tool in request.kept["built_in"]:
         if as_str(tool.get("type")).startswith(_SEARCHES):
             call = {"id": frames.new_id("srvtoolu"), "name": tool.get("name")}
             return {"type": "server_tool_use", **call, "input": {"query": "test"}}

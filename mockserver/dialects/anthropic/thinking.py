@@ -8,7 +8,7 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from tooldrill.mockserver.model import Message, Request
-from tooldrill.mockserver.support.values import as_dict, as_str
+from tooldrill.mockserver.support.values import as_str
 
 from . import models
 from .reading import THINKING, Block
@@ -18,7 +18,7 @@ _KEPT = 10_000  # calls, so that a server that runs for days stays small
 
 
 def mode(request: Request) -> str:
-    return as_str(as_dict(request.body.get("thinking")).get("type"))
+    return as_str(request.kept["thinking"].get("type"))
 
 
 def is_on(request: Request) -> bool:
@@ -32,7 +32,7 @@ def _opaque() -> str:
 
 def block(request: Request) -> Block:
     usual = "omitted" if models.is_from(request.model, (4, 7)) else "summarized"
-    hidden = (as_dict(request.body.get("thinking")).get("display") or usual) == "omitted"
+    hidden = (request.kept["thinking"].get("display") or usual) == "omitted"
     return {"type": "thinking", "thinking": "" if hidden else _THOUGHT, "signature": _opaque()}
 
 
