@@ -140,8 +140,8 @@ class RunnerFirstOnly(Runner):
     def drive(self, runner):
         for reply in runner:
             if reply.stop_reason == "tool_use":
-                results = runner.generate_tool_call_response()["content"]
-                runner.append_messages(reply, {"role": "user", "content": self.edited(results)})
+                response = runner.generate_tool_call_response()  # the runner sends this very one
+                response["content"] = self.edited(response["content"])
         return reply
 
 
