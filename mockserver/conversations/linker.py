@@ -64,6 +64,8 @@ class Linker:
         """
         self.conversations = [c for c in self.conversations if c not in over]
         gone = {e for c in over for e in c.exchanges if self._branches.get(e, e.conversation) is c}
+        for exchange in gone:  # a cycle would wait for the collector, which we seldom run
+            exchange.conversation = None
         for conversation in self.conversations:
             exchanges = conversation.exchanges
             if len(exchanges) > longest:

@@ -162,12 +162,13 @@ def test_a_refusal_at_a_limit_is_blamed_on_us(monkeypatch, limit, value):
 
 @pytest.mark.usefixtures("small")
 @pytest.mark.parametrize("abandoned", [False, True])
-def test_what_is_kept_does_not_grow(monkeypatch, abandoned):
+def test_what_is_kept_does_not_grow(monkeypatch, request, abandoned):
+    gc.disable()  # `serve` seldom collects, so what it drops must go by itself
+    request.addfinalizer(gc.enable)
     monkeypatch.setattr(retention, "CONVERSATIONS", 10)
     served, kept = Served(CALL, CALL, SAY), []
     for batch in range(2):
         for user in (chat(served, (batch, n)) for n in range(110)):
             next(user) if abandoned else list(user)
-        gc.collect()
         kept.append(sum(type(each) in (Exchange, Message) for each in gc.get_objects()))
     assert kept[1] <= kept[0] + 20
