@@ -12,12 +12,14 @@ from tooldrill.mockserver.support import values
 
 from .checks import dispatch
 from .checks.arguments import RAN_ON_BAD_INPUT
+from .checks.chain import is_altered
 from .evidence import Evidence, ToolRun
 from .findings import Finding
 from .quoting import show, written
 from .spied_calls import Case, Spare, cases_of
 from .spied_values import breaks_schema, carries, changes, leaves
 
+_BEGINNING = 12  # characters that show a line to be there, though it was cut
 _SAY_RUNS = (
     "If the app meant not to run it (declined, queued or cached), say `runs: 0` on the call in a "
     "scenario. `runs: 1` makes this an error."
@@ -104,11 +106,11 @@ def _arguments(case: Case, run: ToolRun) -> Iterator[Finding]:
         )
 
 
-def _shown(result: Any, sent: str) -> list[bool]:
-    """Whether each line of the result is in what was sent, escaped or not."""
+def _shown(result: Any, sent: str, length: int | None = None) -> list[bool]:
+    """Whether each line of the result, or so much of it, is in what was sent, escaped or not."""
     text = "\n".join([sent.casefold(), *leaves(values.read(sent))])
     plain = leaves(result, objects=False)  # an app may write its own objects in any way
-    return [line in text for leaf in plain for line in leaf.splitlines() if line]
+    return [line[:length] in text for leaf in plain for line in leaf.splitlines() if line]
 
 
 def _is_only(theirs: Any, ours: Any, sent: str) -> bool:
@@ -126,7 +128,7 @@ def _result(case: Case, run: ToolRun, sound: list[Case]) -> Iterator[Finding]:
         return
     if not isinstance(result, dict | list | str | int | float) or values.says(result, sent):
         return
-    if all(shown := _shown(result, sent)):
+    if all(_shown(result, sent)):
         return
     for other in sound:
         theirs = other.runs[-1].result if other.runs and other is not case else None
@@ -135,7 +137,7 @@ def _result(case: Case, run: ToolRun, sound: list[Case]) -> Iterator[Finding]:
             yield dispatch.SWAPPED_RESULT.found(text, case.sequel)
             return
     # Apps may shorten or reword a result, so only its total absence is worth a word.
-    if not any(shown):
+    if not any(_shown(result, sent, _BEGINNING)):
         begun = isinstance(result, dict) and str(next(iter(result), "")) in sent
         sure = run.stubbed and bool(samples.markers(result)) and not begun
         yield dispatch.RESULT_NOT_SENT.found(message, case.sequel, sure=sure, settle=_SAY_RETURNS)
@@ -144,7 +146,8 @@ def _result(case: Case, run: ToolRun, sound: list[Case]) -> Iterator[Finding]:
 def _not_run(case: Case, sound: list[Case], spare: Spare) -> Iterator[Finding]:
     assert case.result is not None
     call, fault = case.call, case.asked.fault
-    if _as_scripted(case):
+    garbled = case.asked.request and case.asked.request.stream and is_altered(case.result)
+    if _as_scripted(case) or garbled:  # that has a finding of its own
         return
     message = f"{show(call)} was answered with {values.clip(case.result.text)!r}, but "
     stale = _stale(case, sound)

@@ -522,7 +522,7 @@ class RetriesForever(Loop):
 @found(
     "chain.call_altered",
     "parallel_calls",
-    also=["dispatch.unanswered_call", "dispatch.tool_not_run?"],
+    also=["dispatch.unanswered_call"],
 )
 class IgnoresIndex(Streamed):
     def add(self, calls, part):
@@ -532,14 +532,14 @@ class IgnoresIndex(Streamed):
 @found(
     "chain.call_altered",
     "interleaved",
-    also=["chain.call_altered", "dispatch.tool_not_run?", "dispatch.tool_not_run?"],
+    also=["chain.call_altered"],
 )
 class AddsToLatestCall(Streamed):
     def add(self, calls, part):
         super().add(calls, part if part.id else part.model_copy(update={"index": max(calls)}))
 
 
-@found("chain.call_altered", "name_repeated", also=["dispatch.tool_not_run?"])
+@found("chain.call_altered", "name_repeated")
 class JoinsNames(Streamed):
     pass
 
@@ -550,7 +550,7 @@ class IdOnlyWithName(Streamed):
         super().add(calls, part if part.function.name else part.model_copy(update={"id": None}))
 
 
-@found("chain.call_altered", "tiny_chunks", also=["dispatch.tool_not_run?"])
+@found("chain.call_altered", "tiny_chunks")
 class DeduplicatesFragments(Streamed):
     last = None
 

@@ -38,7 +38,9 @@ def follow(text, folder):
             if "file" in options:
                 _save(folder / options["file"], body, is_diff=language == "diff")
             elif "background" in options:
-                server = servers.enter_context(subprocess.Popen(f"exec {body}", shell=True, **shell))
+                server = servers.enter_context(
+                    subprocess.Popen(f"exec {body}", shell=True, **shell)
+                )
                 servers.callback(server.kill)
                 assert server.stdout.readline(), f"{body} did not start"
             elif language == "sh":

@@ -6,7 +6,7 @@ from support import ROOT
 # Garbage whose finaliser lets the other thread in, and a collection at each new object.
 TWO_LOOKERS = """
 import gc, runpy, sys, threading, time
-tops = runpy.run_path(sys.argv[1])["tops"]
+by_thread = runpy.run_path(sys.argv[1])["by_thread"]
 
 class Cycle:
     def __init__(self):
@@ -19,7 +19,7 @@ def look(depth):
     if depth:
         return look(depth - 1)
     Cycle()
-    assert threading.get_ident() in tops()
+    assert threading.get_ident() in by_thread()
 
 gc.set_threshold(1, 1, 1)
 threads = [threading.Thread(target=lambda: [look(n % 5) for n in range(200)]) for _ in range(2)]

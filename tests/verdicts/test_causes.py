@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from support import found_in, tiny_app
+from support import found_in, tiny_app, tools
 from support.agents import Agent, FirstCallOnly, audited, invoice, said, search
 from support.inprocess import cli
 from support.loops import Streamed
@@ -125,8 +125,8 @@ def test_a_fault_strikes_each_kind_of_tool(agent, causes):
     def orders(customer="everyone"):
         return customer
 
-    tools = [search, invoice, orders]
-    assert audited(lambda _: agent(*tools).ask(), tools=tools, drills=["cut_off"]).causes == causes
+    kinds = [search, invoice, orders]
+    assert audited(lambda _: agent(*kinds).ask(), tools=kinds, drills=["cut_off"]).causes == causes
 
 
 class ReadsLiterals(Agent):
@@ -165,11 +165,45 @@ class KeepsBrokenText(RetriesStreams):
     keeps_text = True
 
 
+class KeepsBrokenCalls(RetriesStreams):
+    def complete(self):
+        self.calls = {}
+        return super().complete()
+
+    def add(self, calls, part):
+        super().add(self.calls, part)
+        calls.update(self.calls)
+
+
+@pytest.mark.parametrize("loop", [RetriesStreams, KeepsBrokenText, KeepsBrokenCalls])
+def test_a_retry_must_forget_the_broken_stream(loop):
+    drills = ["retry_after_break", "stream_cut"]
+    result = audited(lambda _: loop().ask(), tools=[tools.lookup], drills=drills)
+    assert result.causes == ([] if loop is RetriesStreams else ["recover.fragments_kept"])
+
+
+class CutsResults(Agent):
+    errors = "ignore"
+
+    def answer(self, calls):
+        for call in calls:
+            text = json.dumps(self.run(**call["function"]), ensure_ascii=False)
+            cut = text.encode("utf-16-le")[:4000].decode("utf-16-le", self.errors)
+            self.messages.append({"role": "tool", "tool_call_id": call["id"], "content": cut})
+
+
 @pytest.mark.parametrize(
-    ("loop", "causes"), [(RetriesStreams, []), (KeepsBrokenText, ["recover.fragments_kept"])]
+    ("errors", "causes"),
+    [
+        ("ignore", []),
+        ("surrogatepass", ["protocol.lone_surrogate?"]),
+        ("strict", ["dispatch.crashed"]),
+    ],
 )
-def test_a_retry_must_forget_the_broken_stream(loop, causes):
-    assert audited(lambda _: loop().ask(), drills=["retry_after_break"]).causes == causes
+def test_a_long_result_is_cut_inside_a_character(errors, causes, monkeypatch):
+    monkeypatch.setattr(CutsResults, "errors", errors)
+    result = audited(lambda _: CutsResults(search).ask(), tools=[search], drills=["long_arguments"])
+    assert result.causes == causes
 
 
 class Finishes(Exception):

@@ -199,7 +199,7 @@ def kept_history(evidence: Evidence) -> Iterator[Finding]:
         if before is None or now is None or not now.history_known:
             continue
         for result in exchange.link.results if not asked.spoiled and not now.form.in_text else ():
-            yield from _echo(result, exchange, sure=before.stream)
+            yield from _echo(result, asked, exchange)
         if evidence.generated and recover.begins_again(asked, exchange):
             continue
         if len(now.messages) != len(before.messages) + len(exchange.link.added):
@@ -251,20 +251,32 @@ def _lacks_system_prompt(first: Request, now: Request) -> bool:
     return not reworded and not any(before[0].strip() in m.text for m in now.messages)
 
 
-def _echo(result: Result, exchange: Exchange, *, sure: bool) -> Iterator[Finding]:
-    """Apps also mask or complete arguments on purpose, so only a stream's echo is proof."""
+def is_altered(result: Result) -> bool:
+    """Whether the history has the call with another name or other values than were sent."""
     call, echo = result.call, result.echo
     if echo is None or (echo.name, echo.arguments) == (call.name, call.arguments):
-        return
+        return False
     sent, echoed = values.read(call.arguments or "{}"), values.read(echo.arguments or "{}")
     if isinstance(sent, dict) and isinstance(echoed, dict):
         same = all(values.fits(sent[key], echoed[key]) for key in sent if key in echoed)
         same = same and (bool(echoed) or not sent)
     else:
         same = sent == echoed
-    if echo.name != call.name or not same:
-        message = f"A call is not in the history as it was sent.\n- {show(call)}\n+ {show(echo)}"
-        yield CALL_ALTERED.found(message, exchange, sure=sure)
+    return echo.name != call.name or not same
+
+
+def _echo(result: Result, asked: Exchange, exchange: Exchange) -> Iterator[Finding]:
+    if not (result.echo and is_altered(result)):
+        return
+    change = f"\n- {show(result.call)}\n+ {show(result.echo)}"
+    if recover.has_fragment(result.echo.arguments, result.call.arguments, asked):
+        message = f"A call in the history begins with a part of the attempt that broke off.{change}"
+        yield recover.FRAGMENTS_KEPT.found(message, exchange)
+        return
+    # Apps also mask or complete arguments on purpose, so only a stream's echo is proof.
+    sure = asked.request is not None and asked.request.stream
+    message = f"A call is not in the history as it was sent.{change}"
+    yield CALL_ALTERED.found(message, exchange, sure=sure)
 
 
 def _lost(

@@ -129,15 +129,17 @@ def begins_again(asked: Exchange, exchange: Exchange) -> bool:
     return exchange.link.fingerprint == exchange.conversation.exchanges[0].link.fingerprint
 
 
+def has_fragment(kept: str, sent: str, asked: Exchange) -> bool:
+    """Whether the app kept what a retry sent, after its beginning from the attempt that broke."""
+    earlier, extra = asked.link.repeats, kept.removesuffix(sent)
+    retried = earlier is not None and not earlier.delivered
+    return retried and extra not in ("", kept) and sent.startswith(extra)
+
+
 def _fragments_kept(evidence: Evidence) -> Iterator[Finding]:
     for asked, exchange in evidence.sequels():
-        earlier, said = asked.link.repeats, asked.reply and asked.reply.text
-        for message in exchange.link.added if earlier and not earlier.delivered and said else ():
-            kept = message.text.removesuffix(said or "")
-            if (
-                message.role == "assistant"
-                and kept not in ("", message.text)
-                and (said or "").startswith(kept)
-            ):
+        said = asked.reply and asked.reply.text
+        for message in exchange.link.added:
+            if said and message.role == "assistant" and has_fragment(message.text, said, asked):
                 text = f"The model said {said!r}, and the history has {message.text!r}."
                 yield FRAGMENTS_KEPT.found(text, exchange)

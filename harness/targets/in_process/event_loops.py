@@ -7,7 +7,6 @@ So such an app's connections are not kept alive.
 from __future__ import annotations
 
 import threading
-import traceback
 
 from . import stacks
 
@@ -18,8 +17,8 @@ def is_running() -> bool:
     """On any thread but the caller's, which is the server's."""
     own = threading.get_ident()
     return any(
-        frame.f_globals.get("__name__") in _RUNNERS
-        for thread, top in stacks.tops().items()
+        stacks.module_of(frame) in _RUNNERS
+        for thread, frames in stacks.by_thread().items()
         if thread != own
-        for frame, _ in traceback.walk_stack(top)
+        for frame in frames
     )

@@ -6,7 +6,6 @@ A request that answers an earlier drill's call is known by its id. These are the
 from __future__ import annotations
 
 import threading
-import traceback
 from dataclasses import dataclass, field
 from types import FrameType
 
@@ -33,14 +32,6 @@ class _Past:
 _past = _Past()
 
 
-def _stack(frame: FrameType | None) -> list[FrameType]:
-    return [each for each, _ in traceback.walk_stack(frame)] if frame else []
-
-
-def _module(frame: FrameType) -> str:
-    return str(frame.f_globals.get("__name__"))
-
-
 class Leftovers:
     """Follows one drill."""
 
@@ -64,12 +55,12 @@ class Leftovers:
             self._older_clients.append((exchange, f"a client that {_past.names[key]} built"))
 
     def _asking_thread(self) -> str | None:
-        tops = stacks.tops() if _past.frames else {}
+        running = stacks.by_thread() if _past.frames else {}
         for thread, (frame, name) in list(_past.frames.items()):
-            stack = _stack(tops.get(thread))
+            stack = running.get(thread, [])
             if frame not in stack:
                 del _past.frames[thread]
-            elif heuristics.is_asking(map(_module, stack)):
+            elif heuristics.is_asking(map(stacks.module_of, stack)):
                 return name
         return None
 
@@ -96,9 +87,9 @@ class Leftovers:
             if psutil.Process().children():
                 _past.with_processes.add(self._key)
         for thread in set(threading.enumerate()) - self._threads:
-            stack = _stack(stacks.tops().get(thread.ident or 0))
+            stack = stacks.by_thread().get(thread.ident or 0, [])
             own = [frame for frame in stack if is_apps(frame.f_code.co_filename)]
             # One that waits for work, or serves, will be asked by the next test itself.
-            idle = any(_module(frame) in ("queue", "selectors") for frame in stack[:3])
+            idle = any(stacks.module_of(frame) in ("queue", "selectors") for frame in stack[:3])
             if (own or isinstance(thread, threading.Timer)) and not idle and thread.ident and stack:
                 _past.frames[thread.ident] = (own or stack)[-1], self._name

@@ -6,7 +6,6 @@ import ctypes
 import os
 import signal
 import threading
-import traceback
 from functools import cache
 
 from tooldrill import _clock
@@ -87,9 +86,7 @@ class Watchdog:
 
     def _modules(self) -> set[str]:
         """Those on the app's stack."""
-        top = stacks.tops().get(self._thread)
-        frames = traceback.walk_stack(top) if top else ()
-        return {str(frame.f_globals.get("__name__")) for frame, _ in frames}
+        return set(map(stacks.module_of, stacks.by_thread().get(self._thread, ())))
 
 
 @cache
