@@ -79,7 +79,7 @@ def judge(evidence: Evidence) -> list[Finding]:
             findings += (replace(f, severity="warning") if old else f for f in function(evidence))
         except Exception:  # so that the run is still in every report, and fails there
             findings.append(protocol.INTERNAL.found(traceback.format_exc()))
-    findings = recover.only_elsewhere(findings, evidence)
+    findings = recover.without_effects(recover.only_elsewhere(findings, evidence))
     merged = merge(_with_detours(finding, evidence) for finding in findings)
     return [with_circumstances(finding, evidence) for finding in merged]
 

@@ -262,7 +262,7 @@ class AnyErrorKeyFails(Loop):
         return "The tool failed." if "error" in result else super().write(result)
 
 
-@found("protocol.missing_call_id", "single_call")
+@found("protocol.missing_call_id", "single_call", also=["protocol.unknown_field?"])
 class WrongIdKey(Loop):
     def reply(self, call, result):
         self.messages.append({"role": "tool", "id": call["id"], "content": self.write(result)})

@@ -175,7 +175,17 @@ class KeepsBrokenCalls(RetriesStreams):
         calls.update(self.calls)
 
 
-@pytest.mark.parametrize("loop", [RetriesStreams, KeepsBrokenText, KeepsBrokenCalls])
+class KeepsBrokenArguments(KeepsBrokenCalls):
+    def add(self, calls, part):
+        super().add(calls, part)
+        if part.id:
+            calls[part.index]["id"] = part.id
+            calls[part.index]["function"]["name"] = part.function.name
+
+
+@pytest.mark.parametrize(
+    "loop", [RetriesStreams, KeepsBrokenText, KeepsBrokenCalls, KeepsBrokenArguments]
+)
 def test_a_retry_must_forget_the_broken_stream(loop):
     drills = ["retry_after_break", "stream_cut"]
     result = audited(lambda _: loop().ask(), tools=[tools.lookup], drills=drills)

@@ -12,6 +12,8 @@ from tooldrill.harness.judge.quoting import show
 from tooldrill.mockserver import facts
 from tooldrill.mockserver.transcript import Conversation, Exchange
 
+from . import dispatch
+
 POINTLESS = Check(
     "recover.pointless_retries",
     "warning",
@@ -143,3 +145,20 @@ def _fragments_kept(evidence: Evidence) -> Iterator[Finding]:
             if said and message.role == "assistant" and has_fragment(message.text, said, asked):
                 text = f"The model said {said!r}, and the history has {message.text!r}."
                 yield FRAGMENTS_KEPT.found(text, exchange)
+    retried = (e.link.repeats for e in evidence.exchanges if e.delivered)
+    broken = {c.id: e for e in retried if e and not e.delivered for c in e.calls if c.id}
+    for exchange in evidence.exchanges if broken else ():
+        for call in (call for message in exchange.link.added for call in message.calls):
+            if earlier := broken.pop(call.id, None):
+                text = f"The reply to request {earlier.number} broke off and was asked for again, "
+                text += f"but the history has its call: {show(call)}."
+                # Outside an audit, what looks like the retry may be another user's request.
+                yield FRAGMENTS_KEPT.found(text, exchange, sure=evidence.generated)
+
+
+def without_effects(findings: list[Finding]) -> list[Finding]:
+    """A call that is mixed with a broken attempt's cannot be run or answered as it was sent."""
+    if not any(f.check == FRAGMENTS_KEPT.id and f.severity == "error" for f in findings):
+        return findings
+    effects = dispatch.UNANSWERED.id, dispatch.NOT_RUN.id
+    return [finding for finding in findings if finding.check not in effects]
