@@ -10,6 +10,7 @@ python dev.py oldest       test the main job at the lowest versions that we decl
 python dev.py newest       and on the newest Python, with the latest releases
 python dev.py clients      install the ten real clients into .envs, and test with them
 python dev.py scorecard    audit those clients
+python dev.py field        install and audit eleven more libraries and programs
 python dev.py bench        install the rivals into .envs, and measure them and us
 python dev.py shapes FILE  write the table of request shapes, from OpenAI's openapi.yaml
 python dev.py docs         write the generated pages of the manual
@@ -116,6 +117,7 @@ def wheel(python: Path) -> None:
         audit = next(line for line in readme.splitlines() if line.startswith("tooldrill audit"))
         words = [clean if word == "python" else word for word in shlex.split(audit)]
         run(clean.with_name("tooldrill"), *words[1:], cwd=folder)
+        run(clean, "-P", ROOT / "tests/support/guides.py", ROOT / "docs/tutorial.md", cwd=folder)
 
 
 def interpreter(version: str) -> str | Path:
@@ -171,6 +173,8 @@ def main() -> None:
             run(set_up_clients(), "-m", "pytest", "-q", "-n", "auto", "-m", "clients")
         case ["scorecard", *clients]:
             run(set_up_clients(), "benchmarks/scorecard.py", *clients)
+        case ["field", *names]:
+            run(set_up(), "benchmarks/field/run.py", *names)
         case ["bench", *parts]:
             bench(parts)
         case ["shapes", description]:

@@ -1,6 +1,6 @@
 """Audit published agent libraries and programs, and print the tables for the manual.
 
-python benchmarks/field/run.py [NAME]... [--envs FOLDER] [-- AUDIT OPTION...]
+python dev.py field [NAME]... [--envs FOLDER] [-- AUDIT OPTION...]
 """
 
 import argparse

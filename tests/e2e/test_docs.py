@@ -16,10 +16,11 @@ from support.inprocess import cli
 from tooldrill.harness import settings
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+GUIDES = ("tutorial.md", "recipes.md")  # whose blocks are followed in order, by tests of their own
 
 
 def blocks(language):
-    texts = (page.read_text(encoding="utf-8") for page in PAGES)
+    texts = (page.read_text(encoding="utf-8") for page in PAGES if page.name not in GUIDES)
     return [b for text in texts for b in re.findall(rf"```{language}\n(.*?)```", text, re.DOTALL)]
 
 
