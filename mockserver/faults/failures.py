@@ -1,9 +1,14 @@
 """Failures of a request or a stream that any provider has.
 
-Each is only declared here. A dialect gives it its own words with `dataclasses.replace`.
+Each is only declared here. A dialect gives it its own words with `worded`, or its own bytes.
 """
 
 from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import replace
+
+from tooldrill.mockserver.model import ApiError, Request
 
 from .fault import Fault
 
@@ -14,6 +19,10 @@ def http_failure(name: str, summary: str, *, retryable: bool = False) -> Fault:
 
 def stream_failure(name: str, summary: str, *, default: bool = True) -> Fault:
     return Fault(name, summary, "failure", "stream", default, needs_calls=0)
+
+
+def worded(fault: Fault, error: ApiError | Callable[[Request], ApiError]) -> Fault:
+    return replace(fault, error=error if callable(error) else lambda request: error)
 
 
 RATE_LIMIT = http_failure("rate_limit", "429: too many tokens a minute.", retryable=True)

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Callable
 from dataclasses import replace
 
 from tooldrill.mockserver.dialects import tokens
@@ -20,10 +19,6 @@ from .writing import WithBlocks
 _USUAL = {fault.name: fault for fault in NEUTRAL}
 _OVERLOADED = ApiError("Overloaded", status=529)
 _FRAGMENT = re.compile(rb'_delta","(text|partial_json)":"[^"]')
-
-
-def _worded(fault: Fault, error: ApiError | Callable[[Request], ApiError]) -> Fault:
-    return replace(fault, error=error if callable(error) else lambda request: error)
 
 
 def _beginning(wire: Wire) -> list[bytes]:
@@ -104,7 +99,7 @@ TABLE = [
         replace(_USUAL[name], reply=_never_another_value)
         for name in ("not_an_object", "json_null", "double_encoded", "python_tool")
     ),
-    _worded(
+    failures.worded(
         failures.RATE_LIMIT,
         ApiError(
             "This request would exceed your organization's rate limit of 30,000 input tokens per "
@@ -112,18 +107,18 @@ TABLE = [
             status=429,
         ),
     ),
-    _worded(failures.SERVER_ERROR, ApiError("Internal server error", status=500)),
-    _worded(failures.OVERLOADED, _OVERLOADED),
-    _worded(failures.BAD_KEY, ApiError("invalid x-api-key", status=401)),
-    _worded(
+    failures.worded(failures.SERVER_ERROR, ApiError("Internal server error", status=500)),
+    failures.worded(failures.OVERLOADED, _OVERLOADED),
+    failures.worded(failures.BAD_KEY, ApiError("invalid x-api-key", status=401)),
+    failures.worded(
         failures.CONTEXT_OVERFLOW,
         lambda request: overflow(request, max(1, tokens.estimate(request) - 1)),
     ),
-    _worded(
+    failures.worded(
         failures.http_failure("request_too_large", "413: the request has too many bytes."),
         ApiError("Request exceeds the maximum size", status=413),
     ),
-    _worded(
+    failures.worded(
         failures.http_failure("no_credits", "400: the account has no credits."),
         ApiError(
             "Your credit balance is too low to access the Anthropic API. Please go to Plans & "

@@ -2,9 +2,6 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
-from dataclasses import replace
-
 from tooldrill.mockserver.dialects import tokens
 from tooldrill.mockserver.faults import failures
 from tooldrill.mockserver.faults.fault import Fault, with_json
@@ -40,14 +37,10 @@ def _too_large(request: Request) -> ApiError:
     return ApiError(message, None, "rate_limit_exceeded", 429, "tokens")
 
 
-def _worded(fault: Fault, error: ApiError | Callable[[Request], ApiError]) -> Fault:
-    return replace(fault, error=error if callable(error) else lambda request: error)
-
-
 TABLE = [
-    _worded(failures.RATE_LIMIT, _rate_limit),
-    _worded(failures.SERVER_ERROR, SERVER_ERROR),
-    _worded(
+    failures.worded(failures.RATE_LIMIT, _rate_limit),
+    failures.worded(failures.SERVER_ERROR, SERVER_ERROR),
+    failures.worded(
         failures.http_failure(
             "invalid_content", "500: the server rejected what the model wrote.", retryable=True
         ),
@@ -58,7 +51,7 @@ TABLE = [
             type="model_error",
         ),
     ),
-    _worded(
+    failures.worded(
         failures.OVERLOADED,
         ApiError(
             "Our servers are currently overloaded. Please try again later.",
@@ -67,11 +60,11 @@ TABLE = [
             type="service_unavailable_error",
         ),
     ),
-    _worded(
+    failures.worded(
         failures.http_failure("request_too_large", "429: this one request is over the limit."),
         _too_large,
     ),
-    _worded(
+    failures.worded(
         failures.http_failure("quota", "429: the quota is spent."),
         ApiError(
             "You exceeded your current quota, please check your plan and billing details. For more "
@@ -82,7 +75,7 @@ TABLE = [
             type="insufficient_quota",
         ),
     ),
-    _worded(
+    failures.worded(
         failures.http_failure("no_credits", "429: the account has no credits."),
         ApiError(
             "You have no credits remaining. Add credits to continue using the API at "
@@ -92,7 +85,7 @@ TABLE = [
             type="insufficient_quota",
         ),
     ),
-    _worded(
+    failures.worded(
         failures.BAD_KEY,
         ApiError(
             "Incorrect API key provided: sk-tooldr****rill. You can find your API key at "
@@ -101,7 +94,7 @@ TABLE = [
             status=401,
         ),
     ),
-    _worded(
+    failures.worded(
         failures.CONTEXT_OVERFLOW,
         lambda request: overflow(request, max(1, tokens.estimate(request) - 1)),
     ),
