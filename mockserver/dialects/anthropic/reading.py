@@ -129,8 +129,7 @@ def reply_of(message: dict[str, Any]) -> Reply:
     blocks, reason = dicts(message.get("content")), as_str(message.get("stop_reason"))
     reply = Reply(_text(blocks, "") or None, _calls(blocks), _FINISHES.get(reason, reason or None))
     reply.reasoning = any(block.get("type") in THINKING for block in blocks)
-    if reason == "refusal" and reply.text:
-        reply.text, reply.refusal, reply.finish = None, reply.text, None
+    reply.refusal = as_str(as_dict(message.get("stop_details")).get("explanation")) or None
     return reply
 
 
