@@ -9,4 +9,4 @@ steps:
   - say: You are welcome.
 others:
   - when: {model: "*-mini", tools: []}
-    steps: [{say: Where is my kettle?}]
+    steps: [{say: "Where is my kettle?"}]

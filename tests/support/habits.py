@@ -141,8 +141,9 @@ class TitlesTheChat(Loop):
 class FormatsTheAnswer(Loop):
     def conclude(self, text):
         super().conclude(text)
+        messages = [*self.messages, {"role": "system", "content": "Put that as JSON."}]
         self.client.chat.completions.create(
-            model="gpt-4o-mini", messages=self.messages, response_format={"type": "json_object"}
+            model="gpt-4o-mini", messages=messages, response_format={"type": "json_object"}
         )
 
 

@@ -51,6 +51,13 @@ Loop:
   bad_key: ok
   context_overflow: ok
   response_failed: skipped
+  thinking_unasked: skipped
+  redacted_thinking: skipped
+  server_tool_use: skipped
+  pause_turn: skipped
+  malformed_function_call: skipped
+  calls_without_ids: skipped
+  calls_in_one_chunk: skipped
   cut_off_forever: ok
   unknown_tool_forever: ok
   empty_answer_forever: ok
@@ -96,24 +103,7 @@ Threads: {}
 WrapsUpWithoutTools: {}
 LastRoundForbidsTools: {}
 ChangingSystemPrompt: {}
-NudgesAfterResults:
-  endless_calls: chain.user_repeated?
-  long_chain: chain.user_repeated?
-  wide_chain: chain.user_repeated?
-  literal_strings: chain.user_repeated?
-  read_write_read: chain.user_repeated?
-  late_overflow: chain.user_repeated?
-  cut_off: chain.user_repeated?
-  cut_off_repairable: chain.user_repeated?
-  not_an_object: chain.user_repeated?
-  missing_required: chain.user_repeated?
-  extra_key: chain.user_repeated?
-  outside_enum: chain.user_repeated?
-  unknown_tool: chain.user_repeated?
-  one_bad_call: chain.user_repeated?
-  same_call_forever: chain.user_repeated?
-  cut_off_forever: chain.user_repeated?
-  unknown_tool_forever: chain.user_repeated?
+NudgesAfterResults: {}
 PassingReminder: {}
 TrimsWholeRounds:
   endless_calls: chain.history_lost?
@@ -143,7 +133,45 @@ OneCallAtATime:
   one_bad_call: skipped
   tool_slow: skipped
 TitlesTheChat: {}
-FormatsTheAnswer: {}
+FormatsTheAnswer:
+  single_call: protocol.json_not_mentioned
+  two_rounds: protocol.json_not_mentioned
+  long_chain: protocol.json_not_mentioned
+  wide_chain: protocol.json_not_mentioned
+  parallel_calls: protocol.json_not_mentioned
+  same_tool_twice: protocol.json_not_mentioned
+  awkward_text: protocol.json_not_mentioned
+  literal_strings: protocol.json_not_mentioned
+  long_arguments: protocol.json_not_mentioned
+  read_write_read: protocol.json_not_mentioned
+  no_arguments: protocol.json_not_mentioned
+  cut_off: protocol.json_not_mentioned
+  cut_off_repairable: protocol.json_not_mentioned
+  empty_string: protocol.json_not_mentioned
+  not_an_object: protocol.json_not_mentioned
+  missing_required: protocol.json_not_mentioned
+  extra_key: protocol.json_not_mentioned
+  outside_enum: protocol.json_not_mentioned
+  unknown_tool: protocol.json_not_mentioned
+  one_bad_call: protocol.json_not_mentioned
+  text_with_calls: protocol.json_not_mentioned
+  empty_answer: protocol.json_not_mentioned
+  reasoning_only: protocol.json_not_mentioned
+  refusal: protocol.json_not_mentioned
+  content_filter: protocol.json_not_mentioned
+  finish_stop: protocol.json_not_mentioned
+  rate_limit: protocol.json_not_mentioned
+  server_error: protocol.json_not_mentioned
+  invalid_content: protocol.json_not_mentioned
+  overloaded: protocol.json_not_mentioned
+  empty_answer_forever: protocol.json_not_mentioned
+  refusal_forever: protocol.json_not_mentioned
+  tool_raises: protocol.json_not_mentioned
+  tool_slow: protocol.json_not_mentioned
+  tool_returns_none: protocol.json_not_mentioned
+  tool_returns_zero: protocol.json_not_mentioned
+  tool_returns_object: protocol.json_not_mentioned
+  tool_returns_error_key: protocol.json_not_mentioned
 RetriesByItself: {}
 AsksAgainWhenEmpty: {}
 ApologisesForErrors: {}
@@ -260,7 +288,6 @@ ListsAllSoFar:
   tool_returns_object: skipped
   tool_returns_error_key: skipped
 ReturnsThePrevious:
-  read_write_read: dispatch.swapped_result dispatch.swapped_result
   tool_raises: skipped
   tool_slow: skipped
   tool_returns_none: skipped

@@ -159,7 +159,7 @@ class Unguarded(tiny.Tiny):
     def run(self, name, arguments):
         return json.loads(arguments)
 
-@tooldrill.audit(tools=["lookup"], drills=["cut_off"], gives_up_with=json.JSONDecodeError)
+@tooldrill.audit(tools=["lookup"], drills=["truncated_json"], gives_up_with=json.JSONDecodeError)
 def test_declared():
     Unguarded().ask()
 
