@@ -1,6 +1,6 @@
 """Set up a development environment in .venv, and run a task in it.
 
-python dev.py demo         play scenarios to an example app
+python dev.py demo         play scenarios to an example app, and audit another
 python dev.py test [ARGS]  run the quick tests; ARGS go to pytest
 python dev.py slow [ARGS]  run the slow ones
 python dev.py pin          write down the audit's verdicts on the correct loops anew
@@ -92,9 +92,13 @@ def bench(parts: list[str]) -> None:
     run(python, "benchmarks/run.py", *parts)
 
 
-def play_example(python: Path, cwd: Path) -> None:
+def demo(python: Path, cwd: Path) -> None:
     app = (python, "examples/map_app.py", "{prompt}")
     run(python, "-m", "tooldrill", "run", "scenarios/map", "--", *app, cwd=cwd)
+    readme = (ROOT / "README.md").read_text(encoding="utf-8")
+    audit = next(line for line in readme.splitlines() if line.startswith("tooldrill audit"))
+    words = [python if word == "python" else word for word in shlex.split(audit)]
+    run(python.with_name("tooldrill"), *words[1:], cwd=cwd)
 
 
 def lint(python: Path) -> None:
@@ -112,11 +116,7 @@ def wheel(python: Path) -> None:
         run(clean, *PIP, "-c", LOCK, *folder.glob("dist/*.whl"))
         for part in ("examples", "scenarios"):
             shutil.copytree(ROOT / part, folder / part)
-        play_example(clean, folder)
-        readme = (ROOT / "README.md").read_text(encoding="utf-8")
-        audit = next(line for line in readme.splitlines() if line.startswith("tooldrill audit"))
-        words = [clean if word == "python" else word for word in shlex.split(audit)]
-        run(clean.with_name("tooldrill"), *words[1:], cwd=folder)
+        demo(clean, folder)
         run(clean, "-P", ROOT / "tests/support/guides.py", ROOT / "docs/tutorial.md", cwd=folder)
 
 
@@ -156,7 +156,7 @@ def main_job(age: str, arguments: list[str]) -> None:
 def main() -> None:
     match sys.argv[1:]:
         case ["demo"]:
-            play_example(set_up(), ROOT)
+            demo(set_up(), ROOT)
         case ["test", *arguments]:
             run(set_up(), "-m", "pytest", *(arguments or ["-q", "-n", "auto"]))
         case ["slow", *arguments]:

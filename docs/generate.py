@@ -24,7 +24,8 @@ def table(head, rows):
 
 
 def checks():
-    text = "# Checks\n\nA check of severity `error` only warns where it is not sure. Each "
+    text = "# Checks\n\nEach finding comes from a check, whose id you can give to `--allow`. "
+    text += "A check of severity `error` only warns where it is not sure. Each "
     text += "[rule](rules.md) is also a check, `protocol.NAME`.\n"
     rows = [r for r in catalogues.rows("checks") if r["id"].removeprefix("protocol.") not in RULES]
     for family, question in FAMILIES.items():
@@ -67,11 +68,12 @@ def faults():
         if r["name"] not in FAULTS
     ]
     return (
-        "# Faults\n\nEach is a `fault:` for a scenario, and a drill of the audit's. The audit runs "
-        "those that are not its default only with `--all-drills`.\n\n"
+        "# Faults\n\nA fault is a way in which a model or its server misbehaves. Each can be the "
+        "`fault:` of a scenario's step, and each is a drill of [the audit](audit.md). Those that "
+        "are not its default need `--all-drills`. A dialect is one form of API.\n\n"
         f"{table(['fault', 'what happens', 'dialects', 'default'], rows)}\n"
         "## Drills\n\nBeside one for each fault, the audit has these.\n\n"
-        f"{table(['drill', 'family', 'what happens', 'pytest only'], drills)}"
+        f"{table(['drill', 'family', 'what happens', 'needs a watched tool'], drills)}"
     )
 
 

@@ -17,7 +17,9 @@ _Crash = tuple[str, str]
 
 # A frame as Python and as Node.js print it.
 _PYTHON_FRAME = re.compile(r'^[ |]*File "(.*)", line (\d+)', re.MULTILINE)
-_NODE_FRAME = re.compile(r"^ +at (?:[^(\n]*\()?(?!node:)([^()\n]+):(\d+):\d+\)?$", re.MULTILINE)
+_NODE_FRAME = re.compile(
+    r"^ +at (?:async )?(?:[^(\n]*\()?(?!node:)([^()\n]+):(\d+):\d+\)?$", re.MULTILINE
+)
 
 
 def document(runs: Sequence[Data]) -> Data:
@@ -70,7 +72,7 @@ def untested_tools(runs: Sequence[Data]) -> list[str]:
 
 def causes(runs: Sequence[Data]) -> list[Data]:
     """Findings by check, crash site and circumstances: errors first, then the most often seen."""
-    groups: dict[tuple[str, str, str | None, tuple[str, ...]], list[int]] = {}
+    groups: dict[tuple[str, str, str | None, tuple[str, ...], str], list[int]] = {}
     fitting = _fitting_checks(runs)
     seen = {
         (f["check"], f["severity"], tuple(f["circumstances"]))
@@ -80,12 +82,15 @@ def causes(runs: Sequence[Data]) -> list[Data]:
     for index, run in enumerate(runs):
         for finding in run["findings"]:
             check = fitting.get(_crash_of(finding, run), finding["check"])
-            key = check, finding["severity"], site_of(finding, run), _fewest(finding, seen)
+            site = site_of(finding, run)
+            # With no line to go by, only their words tell two tests' own failures apart.
+            words = finding["message"] if check == FAILED.id and site is None else ""
+            key = check, finding["severity"], site, _fewest(finding, seen), words
             members = groups.setdefault(key, [])
             if members[-1:] != [index]:
                 members.append(index)
     found: list[Data] = []
-    for (check, severity, site, when), members in groups.items():
+    for (check, severity, site, when, _), members in groups.items():
         # The clearest example has the least else wrong with it, and the shortest conversation.
         showing = [i for i in members if _finding_in(runs[i], check, severity, site, when)]
         example = min(showing, key=lambda i: (len(runs[i]["findings"]), len(runs[i]["timeline"])))

@@ -49,7 +49,7 @@ def test_python_examples(pytester, monkeypatch):
     assert set(outcomes) == {"passed", "skipped"}
 
 
-# The README's own commands take a minute, so `python dev.py wheel` runs those.
+# The README's own commands install the project, so `python dev.py wheel` runs those.
 @pytest.mark.parametrize("block", blocks("sh")[1:])
 @pytest.mark.slow
 def test_shell_examples(block):

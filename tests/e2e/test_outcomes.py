@@ -293,6 +293,12 @@ def test_a_worker_that_dies(run):
     assert "crashed" in report["runs"][0]["findings"][0]["message"]
 
 
+def test_failures_with_no_line_are_not_one_cause():
+    tests = "def test_one(drill, absent): pass\ndef test_two(drill, missing): pass"
+    causes = run_pytest(tests).report["causes"]
+    assert [(cause["check"], len(cause["runs"])) for cause in causes] == [("test.failed", 1)] * 2
+
+
 def test_a_file_that_cannot_be_collected_is_not_green():
     (run,) = run_pytest("import no_such_module").runs
     assert (run["name"], run["ok"], run["test"]["outcome"]) == ("test_it.py", False, "error")
