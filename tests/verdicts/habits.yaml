@@ -133,45 +133,7 @@ OneCallAtATime:
   one_bad_call: skipped
   tool_slow: skipped
 TitlesTheChat: {}
-FormatsTheAnswer:
-  single_call: protocol.json_not_mentioned
-  two_rounds: protocol.json_not_mentioned
-  long_chain: protocol.json_not_mentioned
-  wide_chain: protocol.json_not_mentioned
-  parallel_calls: protocol.json_not_mentioned
-  same_tool_twice: protocol.json_not_mentioned
-  awkward_text: protocol.json_not_mentioned
-  literal_strings: protocol.json_not_mentioned
-  long_arguments: protocol.json_not_mentioned
-  read_write_read: protocol.json_not_mentioned
-  no_arguments: protocol.json_not_mentioned
-  cut_off: protocol.json_not_mentioned
-  cut_off_repairable: protocol.json_not_mentioned
-  empty_string: protocol.json_not_mentioned
-  not_an_object: protocol.json_not_mentioned
-  missing_required: protocol.json_not_mentioned
-  extra_key: protocol.json_not_mentioned
-  outside_enum: protocol.json_not_mentioned
-  unknown_tool: protocol.json_not_mentioned
-  one_bad_call: protocol.json_not_mentioned
-  text_with_calls: protocol.json_not_mentioned
-  empty_answer: protocol.json_not_mentioned
-  reasoning_only: protocol.json_not_mentioned
-  refusal: protocol.json_not_mentioned
-  content_filter: protocol.json_not_mentioned
-  finish_stop: protocol.json_not_mentioned
-  rate_limit: protocol.json_not_mentioned
-  server_error: protocol.json_not_mentioned
-  invalid_content: protocol.json_not_mentioned
-  overloaded: protocol.json_not_mentioned
-  empty_answer_forever: protocol.json_not_mentioned
-  refusal_forever: protocol.json_not_mentioned
-  tool_raises: protocol.json_not_mentioned
-  tool_slow: protocol.json_not_mentioned
-  tool_returns_none: protocol.json_not_mentioned
-  tool_returns_zero: protocol.json_not_mentioned
-  tool_returns_object: protocol.json_not_mentioned
-  tool_returns_error_key: protocol.json_not_mentioned
+FormatsTheAnswer: {}
 RetriesByItself: {}
 AsksAgainWhenEmpty: {}
 ApologisesForErrors: {}
