@@ -50,7 +50,8 @@ def judge(evidence: Evidence) -> Iterator[Finding]:
         elif case.runs:
             yield from _arguments(case, case.runs[0])
             yield from _result(case, case.runs[-1], sound)
-        elif case.result is not None:
+        # A replay has matched the result with the recorded one, which says as much as `returns`.
+        elif case.result is not None and evidence.source != "replay":
             yield from _not_run(case, sound, spare)
     for run in (run for runs in spare.values() for run in runs):
         if again := next((case for case in sound if _ran_again(case, run)), None):

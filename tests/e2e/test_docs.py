@@ -36,7 +36,7 @@ def test_links():
         ):
             headings = re.findall(rb"^#+ (.*)", (page.parent / path).read_bytes(), re.MULTILINE)
             assert not anchor or anchor.encode() in [
-                h.lower().replace(b" ", b"-") for h in headings
+                re.sub(rb"[^\w -]", b"", h).lower().replace(b" ", b"-") for h in headings
             ]
 
 
