@@ -1,4 +1,4 @@
-"""Measure tooldrill and its rivals, and print the table of docs/speed.md.
+"""Measure tooldrill and its rivals, and print the figures of docs/speed.md, with our targets.
 
 python dev.py bench [suites] [audits] [servers] [growth] [cassettes]
 """

@@ -74,7 +74,7 @@ SUBJECTS = {
             "OTEL_SDK_DISABLED": "true",
         },
     ),
-    "dspy": Subject("DSPy", "dspy", "python {apps}/with_dspy.py {prompt}", option="cache=False"),
+    "dspy": Subject("DSPy", "dspy", "python {apps}/with_dspy.py {prompt}"),
     "llm": Subject("LLM", "llm", "llm --functions {apps}/weather.py {prompt}"),
     "semantic_kernel": Subject(
         "Semantic Kernel",
@@ -85,8 +85,7 @@ SUBJECTS = {
     "shell_gpt": Subject(
         "ShellGPT",
         "shell-gpt",
-        "sgpt --no-cache {prompt}",
-        option="--no-cache",
+        "sgpt {prompt}",
         variables={"OPENAI_FUNCTIONS_PATH": str(APPS / "sgpt_functions")},
     ),
     "strands": Subject(

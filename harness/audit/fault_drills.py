@@ -5,7 +5,7 @@ from __future__ import annotations
 from dataclasses import replace
 
 from tooldrill.mockserver import dialects
-from tooldrill.mockserver.faults import Fault, strike
+from tooldrill.mockserver.faults import CannotApply, Fault, strike
 from tooldrill.mockserver.model import Reply
 from tooldrill.mockserver.scenario import FaultSpec, Step
 
@@ -22,6 +22,8 @@ def family_of(fault: Fault) -> str:
 
 
 def with_fault(fault: Fault, times: int | None, stage: Stage) -> list[Step]:
+    if fault.default and not dialects.fault_for(stage.request, fault.name).default:
+        raise CannotApply("this provider never does it, so only a scenario can ask for it")
     spec = FaultSpec(fault.name, times)
     # A failure comes in mid-chain, where starting again does harm.
     lead = [stage.round()] if stage.has_room(1) else []

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Sequence
 
 from tooldrill.harness.targets.base import Turn
@@ -19,3 +20,8 @@ def turns_of(
     ]
     first = Turn(prompt or texts[0], users[0], first_may_fail)
     return [first, *map(Turn, texts[1:], users[1:])]
+
+
+def unvaried(text: str) -> str:
+    """For a file, which should be the same each time that it is written."""
+    return re.sub(r" \(ref\. [0-9a-f]{8}\)\.$", ".", text)

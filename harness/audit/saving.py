@@ -8,6 +8,7 @@ from tooldrill.mockserver.scenario.matcher import Matcher
 from tooldrill.mockserver.scenario.script import Scenario, Step
 
 from .calls import CallMaker, Choice
+from .prompts import unvaried
 from .questions import PLAIN_ANSWER
 from .source import Plan
 from .tool_sets import ToolSet
@@ -28,11 +29,11 @@ def as_scenario(plan: Plan, choice: Choice, sets: Sequence[ToolSet]) -> Scenario
             callers.append(Scenario((*steps, Step(PLAIN_ANSWER)), when=first_offer))
             steps, first_offer = [], None
     for number, script in enumerate(plan.scripts):
-        steps += [Step(user=plan.turns[number].text)] * bool(number) + list(script)
+        steps += [Step(user=unvaried(plan.turns[number].text))] * bool(number) + list(script)
     return Scenario(
         tuple(steps),
         plan.name,
-        plan.turns[0].text,
+        unvaried(plan.turns[0].text),
         otherwise=next(reversed(list(plan.route.answers.values())), PLAIN_ANSWER),
         answer_tool=choice.answer_tool or own_set.answer_tool,
         others=tuple(callers),

@@ -111,7 +111,7 @@ ENDINGS: dict[Situation, list[_Row]] = {
         _Row("any", lambda t: not t.last.calls and not t.last.has(facts.WrapUp)),
         _Row(
             "any",
-            lambda t: t.generated and not t.last.spoiled and t.conversation.rounds < 2,
+            lambda t: t.generated and not t.had_a_fault and t.conversation.rounds < 2,
             chain.LOW_CAP,
             "The app stopped after one round of calls, so the model cannot chain two.",
         ),

@@ -85,6 +85,11 @@ class LastTurn:
         reached = place.round or place.call or last.fault or last.has(facts.WrapUp)
         return bool(reached) and is_endless(place.next) and (last.spoiled or not self.generated)
 
+    @property
+    def had_a_fault(self) -> bool:
+        """Then the app may have stopped because of that, and not at its cap."""
+        return any(exchange.spoiled for exchange in self.conversation.exchanges)
+
     def struck_by(self, effect_or_group: str) -> bool:
         return self.fault is not None and effect_or_group in (self.fault.effect, self.fault.group)
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
+from dataclasses import replace
 from typing import Any
 
 from tooldrill.mockserver import facts
@@ -29,6 +30,7 @@ _SAY_WHO_CHECKS = (
     "If the tool checks its own arguments, say `runs: 1` on the call in a scenario. `runs: 0` "
     "makes this an error."
 )
+_READ_EMPTY = "Read empty arguments as {}: some servers send that for a tool that needs nothing."
 _STRICT = "Strict mode rules such a call out. `runs: 0` on the call makes this an error."
 
 
@@ -175,7 +177,8 @@ def _not_run(case: Case, sound: list[Case], spare: Spare) -> Iterator[Finding]:
             other.runs and other.call.arguments and other.repeats(case) for other in later
         )
         message += f"{call.name} never ran."
-        yield dispatch.NOT_RUN.found(message, case.sequel, sure=sure, settle=_SAY_RUNS)
+        finding = dispatch.NOT_RUN.found(message, case.sequel, sure=sure, settle=_SAY_RUNS)
+        yield replace(finding, hint=_READ_EMPTY) if sure else finding
 
 
 def _stale(case: Case, sound: list[Case]) -> str | None:

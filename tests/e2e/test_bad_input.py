@@ -77,8 +77,9 @@ def bomb():
 
 def packed():
     response = {"status": {"code": 200}, "body": {"string": gzip.compress(bytes(2**27), 1)}}
+    request = {"method": "POST", "uri": "/v1/chat/completions"}  # a download would stay packed
     return yaml.dump(
-        {"interactions": [{"request": {"uri": "/"}, "response": response}]}, Dumper=yaml.CDumper
+        {"interactions": [{"request": request, "response": response}]}, Dumper=yaml.CDumper
     )
 
 

@@ -1,5 +1,7 @@
 """The tutorial and each recipe work as written, in an empty folder."""
 
+import shutil
+
 import pytest
 
 from support import ROOT, guides
@@ -12,13 +14,9 @@ def test_the_tutorial(tmp_path):
     guides.follow((ROOT / "docs" / "tutorial.md").read_text(encoding="utf-8"), tmp_path)
 
 
-@pytest.mark.parametrize(
-    "title",
-    [
-        pytest.param(title, marks=[pytest.mark.clients] * ("npm install" in text))
-        for title, text in RECIPES.items()
-    ],
-)
+@pytest.mark.parametrize("title", RECIPES)
 def test_a_recipe(title, tmp_path):
+    if "npm install" in RECIPES[title] and not shutil.which("npm"):
+        pytest.skip("needs Node.js")
     assert "```sh" in RECIPES[title]
     guides.follow(RECIPES[title], tmp_path)

@@ -97,10 +97,22 @@ class KeepsTheLastMessages(Overflows):
         del self.messages[1:-2]
 
 
+class WrapsUp(Overflows):
+    more = None
+
+    def options(self):
+        return super().options() | (self.more or {})
+
+    def shorten(self):
+        self.messages.append({"role": "user", "content": "Answer now."})
+        self.more = {"tool_choice": "none"}
+
+
 @pytest.mark.parametrize(
     ("agent", "causes"),
     [
         (Summarises, []),
+        (WrapsUp, []),
         (KeepsTheLastRound, []),
         (KeepsTheLastMessages, ["protocol.orphan_result"]),
     ],

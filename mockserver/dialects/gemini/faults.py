@@ -85,10 +85,6 @@ def _never_broken(request: Request, reply: Reply, index: int) -> Reply:
     )
 
 
-def _no_comments(request: Request, reply: Reply, index: int) -> Reply:
-    raise CannotApply("Gemini's streams have no comment lines, and Google's SDK cannot read one")
-
-
 TABLE = [
     replace(failures.RATE_LIMIT, error=_rate_limit),
     replace(failures.SERVER_ERROR, error=lambda request: _INTERNAL),
@@ -111,6 +107,6 @@ TABLE = [
     replace(declared.NO_IDS, reply=_without_ids),
     replace(declared.ONE_CHUNK, wire=_one_chunk),
     replace(declared.FINISH_ALONE, wire=_finish_alone),
-    replace(transport.KEEP_ALIVE, reply=_no_comments),
+    replace(transport.KEEP_ALIVE, default=False),  # Google's own SDKs cannot read comments
     *(replace(fault, reply=_never_broken) for fault in syntax.TABLE),
 ]
