@@ -168,7 +168,7 @@ def _with_texts(stage: Stage, changes: Sequence[Callable[[str], str]]) -> list[S
                 c for c in changed if not validation.problems(tool.parameters or {}, c.args)
             ]:
                 return valid
-        raise CannotApply("no chosen tool has an argument of free text that takes it")
+        raise CannotApply("it needs a tool with an argument that takes any text")
 
     calls = stage.looping.first(make)
     if stage.has_room(len(calls)) or not stage.request.parallel:

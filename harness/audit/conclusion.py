@@ -3,14 +3,16 @@
 from __future__ import annotations
 
 from collections.abc import Callable
+from dataclasses import replace
 
-from tooldrill.harness.judge.checks import arguments, chain, dispatch
+from tooldrill.harness.judge.checks import arguments, chain, dispatch, recover
 from tooldrill.harness.judge.findings import Finding
 from tooldrill.harness.judge.verdict import Run
 from tooldrill.mockserver import facts
 
 from .drills import AuditDrill
 from .source import AuditSource
+from .tool_sets import Profile
 
 # What the first request of a turn may get for the way in which it closes or drops the turn before.
 _ABOUT_THE_PAST = {
@@ -29,20 +31,44 @@ _ABOUT_THE_PAST = {
         dispatch.UNANSWERED,
     )
 }
+_ABOUT_A_LOOP = {
+    check.id
+    for check in (
+        arguments.DROPPED_BAD_CALL,
+        arguments.GAVE_UP,
+        chain.STEP_NOT_REACHED,
+        dispatch.DROPPED_ON_STOP,
+        dispatch.UNANSWERED,
+    )
+}
 
 
-def conclude(run: Run, drill: AuditDrill, source: AuditSource) -> None:
+def conclude(run: Run, drill: AuditDrill, source: AuditSource, profile: Profile) -> None:
+    _allow_habits(run, profile)
     refusals = ((e, f) for e in run.exchanges for f in e.facts if isinstance(f, facts.NotChosen))
     if refusal := next(refusals, None):
         exchange, fact = refusal
         _keep(run, lambda f: f.request is not None and f.request < exchange.number)
-        reason: str | None = fact.message
+        earlier = run.exchanges[: run.exchanges.index(exchange)]
+        played = any(source.is_drilled(e) and e.place and not e.place.next for e in earlier)
+        reason = _untested(run, source) if played else fact.message
     else:
         if drill.spoils_turn:
             _keep_later_turns(run)
         reason = _excuse(run, drill, source) or _untested(run, source)
     if reason and run.ok:
         run.findings, run.skipped = [], reason
+
+
+def _allow_habits(run: Run, profile: Profile) -> None:
+    """What the app also does when all goes well is not its answer to a drill's fault."""
+    if profile.reopens:
+        _keep(run, lambda finding: finding.check != recover.RESTARTED.id)
+    if profile.rewrites_results:
+        run.findings = [
+            replace(f, severity="warning") if f.check == dispatch.RESULT_NOT_SENT.id else f
+            for f in run.findings
+        ]
 
 
 def _keep(run: Run, wanted: Callable[[Finding], bool]) -> None:
@@ -74,6 +100,8 @@ def _excuse(run: Run, drill: AuditDrill, source: AuditSource) -> str | None:
     """Take out the findings that only say again what is known of the app."""
     tool_set = source.plan.tool_set
     dropped = arguments.DROPPED_BAD_CALL.id
+    if tool_set and tool_set.is_output:  # it owes no result, and may fall back on a default
+        _keep(run, lambda finding: finding.check not in _ABOUT_A_LOOP)
     if tool_set and tool_set.cap == 0 and any(f.check == dropped for f in run.findings):
         _keep(run, lambda finding: finding.check != dropped)
         return "the app makes a single round of calls"

@@ -178,6 +178,7 @@ _WITH_TURNS = [
         turns.good_turn,
         users=(0, 0),
     ),
+    _turn_after("long_chain", "a turn so long that trimming cuts into it", calls.chain(12, 7, 5)),
     _turn_after("cap", "the app's own cap", turns.to_the_cap),
     _turn_after("error", "a request that failed in mid-chain", turns.failing("server_error", None)),
     _turn_after("bad_call", "a malformed call", turns.bad_call),

@@ -37,6 +37,11 @@ class Job:
         return self.drill.name + self.via
 
 
+def _suits(drill: AuditDrill, tool_set: ToolSet) -> bool:
+    """Structured output has no loop to drill, but its arguments may be malformed."""
+    return not tool_set.is_output or drill.family == "arguments"
+
+
 class Audit:
     def __init__(
         self, drills: Sequence[AuditDrill], choice: Choice, prompt: str | None = None
@@ -54,7 +59,8 @@ class Audit:
         first, self.profile = explorer.explore(), explorer.profile
         if not check_can_audit(first, self.profile, self.choice):
             return first
-        self._drilled = [s for s in self.profile.sets if self.choice.names(s.request)]
+        chosen = [s for s in self.profile.sets if self.choice.names(s.request)]
+        self._drilled = sorted(chosen, key=lambda tool_set: tool_set.is_output)
         return None
 
     def opening(self) -> AuditSource:
@@ -72,6 +78,8 @@ class Audit:
     def jobs(self, drill: AuditDrill) -> list[Job]:
         jobs = [Job(drill, tool_set) for tool_set in self._drilled[:1]]
         for number, tool_set in enumerate(self._drilled[1:], 2):
+            if not _suits(drill, tool_set):
+                continue
             via = f" via {tool_set.route.label or f'agent {number}'}"
             taken = any(job.via == via for job in jobs)
             jobs.append(Job(drill, tool_set, f"{via} ({number})" if taken else via))
@@ -89,7 +97,7 @@ class Audit:
             return self._labelled(job, Run(job.name, skipped=str(reason)))
 
     def conclude(self, job: Job, source: AuditSource, run: Run) -> Run:
-        conclude(run, job.drill, source)
+        conclude(run, job.drill, source, self.profile)
         if job.drill.name == CAP_DRILL and not run.skipped and job.tool_set.cap is None:
             scripted = {
                 e.conversation for e in run.exchanges if e.conversation and source.is_drilled(e)
@@ -102,6 +110,8 @@ class Audit:
     def plan(self, job: Job) -> Plan:
         """Raises CannotApply with the reason."""
         drill, tool_set, profile = job.drill, job.tool_set, self.profile
+        if not _suits(drill, tool_set):
+            raise CannotApply("the app takes a forced call as its output, and has no loop here")
         if len(drill.users) > 1 and not profile.takes_turns:
             raise CannotApply("the app takes no further turn")
         if len(set(drill.users)) > 1 and not profile.serves_users:

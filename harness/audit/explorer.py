@@ -10,6 +10,7 @@ from collections import deque
 from collections.abc import Callable, Sequence
 from itertools import takewhile
 
+from tooldrill.harness.judge.checks.dispatch import RESULT_NOT_SENT
 from tooldrill.harness.judge.verdict import Run
 from tooldrill.mockserver import facts
 from tooldrill.mockserver.conversations import history
@@ -51,7 +52,13 @@ class Explorer:
     def _run(self, plan: Plan) -> tuple[Run, AuditSource]:
         source = AuditSource(plan, self.profile, self._choice)
         run = self._play(source)
-        self.profile.watched |= run.watched
+        profile = self.profile
+        profile.watched |= run.watched
+        conversations = {e.conversation for e in run.exchanges if e.conversation}
+        openings = {each.exchanges[0].link.fingerprint for each in conversations}
+        profile.reopens |= len(openings) < len(conversations)
+        found = {finding.check for finding in (*run.findings, *run.allowed)}
+        profile.rewrites_results |= RESULT_NOT_SENT.id in found
         return run, source
 
     def _add(self, request: Request, route: Route) -> ToolSet | None:
@@ -204,9 +211,18 @@ class Explorer:
     def _weigh_endings(self, tool_set: ToolSet) -> None:
         """Where every call ends the app, that is its loop, and no property of a tool."""
         is_a_step = tool_set is not self.profile.sets[0] and replies.forces_call(tool_set.request)
-        goes_on = tool_set.looping or tool_set.handoffs or tool_set.pauses or is_a_step
-        if tool_set.endings and not goes_on:
-            tool_set.cap, tool_set.doubts, tool_set.answer_tool = 0, [], None
+        forced = tool_set.request.chosen
+        if forced and forced not in tool_set.looping and not tool_set.drops_calls:
+            leads_on = forced in tool_set.handoffs and not tool_set.handoffs[forced]
+            tool_set.is_output |= leads_on or (is_a_step and forced in tool_set.endings)
+        goes_on = tool_set.looping or tool_set.handoffs or tool_set.pauses
+        if not tool_set.endings or goes_on or is_a_step or tool_set.is_output:
+            return
+        tool_set.doubts, tool_set.answer_tool = [], None
+        if tool_set.gives_up:  # a tool failed, perhaps, and the drills will show how
+            tool_set.looping, tool_set.endings = tool_set.endings, []
+        else:
+            tool_set.cap = 0
 
 
 def _scripted_calls(run: Run) -> list[Exchange]:
@@ -254,6 +270,8 @@ def _note_ending(tool_set: ToolSet, call: Call, run: Run) -> None:
     shown = bool(samples.markers(call.arguments) & samples.markers(run.outcome.output))
     dropped = call.name in run.watched and not (ran or shown)
     tool_set.drops_calls = tool_set.drops_calls or dropped
+    tool_set.gives_up |= run.outcome.kind == "gave_up"
+    tool_set.is_output |= shown and call.name == tool_set.request.chosen
     if shown or tool_set.answer_tool is None:
         tool_set.answer_tool = call.name
     if not (ran or shown or replies.forces_call(tool_set.request)):

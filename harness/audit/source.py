@@ -150,7 +150,7 @@ class AuditSource(Source):
             return None if place.next is None and self._made_up else place
         if latest.place.next is None:
             return None
-        if latest.error and link.fingerprint != self._opening:
+        if (latest.error or self._made_up) and link.fingerprint != self._opening:
             return latest.place  # it goes on with a summary in place of its history
         # It begins again, and so gets a good call again: that shows what a restart repeats.
         good = (at for at, step in enumerate(start.scenario.steps) if step.fault is None)

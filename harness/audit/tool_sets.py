@@ -38,6 +38,8 @@ class ToolSet:
     cap: int | None = None  # how many rounds of calls it answers, where that is known
     has_no_cap: bool = False
     drops_calls: bool = False  # its cap is 0 because it does not even run the tool
+    gives_up: bool = False  # after a call to one of its endings, it ended with a failure
+    is_output: bool = False  # it forces one call, and takes the arguments as structured output
     doubts: list[Fact] = field(default_factory=list)  # for one of its drills to report
 
     @property
@@ -59,6 +61,8 @@ class Profile:
     takes_turns: bool = False  # it asks again when its user does
     serves_users: bool = False  # its target can be several users
     repeats_prompt: bool = False  # a prompt on standard input is one more turn to it
+    reopens: bool = False  # with no fault it begins one conversation twice, as a vote does
+    rewrites_results: bool = False  # it sends other words than an ordinary tool returned
 
     def set_of(self, request: Request) -> ToolSet | None:
         offered = frozenset(request.tools)

@@ -38,7 +38,7 @@ def _judging(parser: argparse.ArgumentParser) -> None:
     _many(parser, "--redact", "REGEX", "remove this from cassettes and reports")
     _many(parser, "--ignore", "REGEX", "let this differ when a cassette is replayed")
     _many(parser, "--loose", "PART", _LOOSE)
-    add("--timeout", metavar="S", type=_positive(float), help="for one run of the app (60)")
+    add("--timeout", metavar="S", type=_positive(float), help="for one run (60; record: 600)")
     add("--jobs", metavar="N", type=_positive(int), default=1, help="runs of the app at once (1)")
     add("--max-requests", metavar="N", type=_positive(int), help="in one conversation (100)")
     _many(parser, "--gives-up-with", "CODE", "an exit code or exception class that is on purpose")
@@ -80,7 +80,7 @@ def _build() -> argparse.ArgumentParser:
     top = argparse.ArgumentParser(
         prog="tooldrill",
         description="A strict mock OpenAI server that finds the bugs in function-calling loops.",
-        epilog="To begin: tooldrill audit -- python app.py",
+        epilog='To begin: tooldrill audit -- python app.py "{prompt}"',
     )
     top.set_defaults(
         service=None, own_port=None, intercept=[], base_url_variable=[], leave_provider=[]

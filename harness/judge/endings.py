@@ -62,7 +62,7 @@ def _has_no_other_way_out(turn: LastTurn) -> bool:
 
 def _may_stop(turn: LastTurn) -> bool:
     """At its own cap, or before a last turn that it did not need."""
-    return turn.generated and (turn.conversation.rounds >= 2 or not turn.owed)
+    return turn.generated and (turn.rounds_of_its_agent >= 2 or not turn.owed)
 
 
 def _crash_on(flaw: Flaw, check: Check) -> _Row:
@@ -332,6 +332,8 @@ def _no_request(evidence: Evidence) -> Finding:
         return replace(chain.NO_REQUEST.found(message), hint=_SLOW_START, blame="setup")
     how = f" It ended with {outcome.summary}" if outcome.summary else ""
     silent = chain.NO_REQUEST.found(f"The app sent no request to tooldrill.{how}")
+    if outcome.kind == "gave_up":
+        return replace(silent, hint=f"{_FAILED_FIRST} If it asked another server: {silent.hint}")
     return replace(silent, hint=_FAILED_FIRST) if outcome.kind == "crashed" else silent
 
 

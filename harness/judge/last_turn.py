@@ -86,6 +86,14 @@ class LastTurn:
         return bool(reached) and is_endless(place.next) and (last.spoiled or not self.generated)
 
     @property
+    def rounds_of_its_agent(self) -> int:
+        """An app that summarises begins new conversations, and its cap counts them all."""
+        tools = self.last.request.tools.keys() if self.last.request else None
+        answered = {e.link.follows for e in self.evidence.exchanges if e.link.results}
+        own = sum(bool(e and e.request and e.request.tools.keys() == tools) for e in answered)
+        return max(own, self.conversation.rounds)
+
+    @property
     def had_a_fault(self) -> bool:
         """Then the app may have stopped because of that, and not at its cap."""
         return any(exchange.spoiled for exchange in self.conversation.exchanges)

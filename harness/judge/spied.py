@@ -48,7 +48,7 @@ def judge(evidence: Evidence) -> Iterator[Finding]:
         elif case.must_run is not None and len(case.runs) != case.must_run:
             yield from _miscounted(case, sound, evidence)
         elif not case.sound:
-            yield from _bad_call(case, spare[case.call.name])
+            yield from _bad_call(case, spare[case.call.name], sound)
         elif case.runs:
             yield from _arguments(case, case.runs[0])
             yield from _result(case, case.runs[-1], sound)
@@ -199,9 +199,11 @@ def _stale(case: Case, sound: list[Case]) -> str | None:
     return None
 
 
-def _bad_call(case: Case, runs: list[ToolRun]) -> Iterator[Finding]:
+def _bad_call(case: Case, runs: list[ToolRun], sound: list[Case]) -> Iterator[Finding]:
     call, request = case.call, case.asked.request
-    at = next((index for index, run in enumerate(runs) if case.spans(run)), None)
+    beside = [other for other in sound if other.asked is case.asked and other.arguments]
+    own = [case.spans(run) and not any(_ran_again(other, run) for other in beside) for run in runs]
+    at = own.index(True) if True in own else None
     tool = request.tools.get(call.name) if request else None
     if at is None or tool is None:
         return

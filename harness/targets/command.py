@@ -19,6 +19,7 @@ import psutil
 
 from tooldrill.harness.judge.evidence import Observation, Outcome
 from tooldrill.harness.settings import Settings
+from tooldrill.mockserver import facts
 from tooldrill.mockserver.http.server import Server
 from tooldrill.mockserver.support import redact
 from tooldrill.mockserver.support.errors import UsageError
@@ -27,6 +28,7 @@ from . import environment, exits, shell
 from .base import Launch, Running
 from .pointing import Pointing
 
+_NO_PROMPT = "If it takes its question as an argument, add {prompt} to the command."
 _OUTPUT_BYTES = 64 * 1024
 _ERROR_BYTES = 16 * 1024 * 1024  # Node.js prints all that an error holds after its frames
 MARK = "TOOLDRILL_RUN"
@@ -130,6 +132,9 @@ class Process:
             outcome = exits.of_exit(self._child.wait(), stdout, stderr, script)
         else:
             outcome = replace(ended, trace=exits.tail_of(stderr), output=stdout)
+        has_prompt = any(shell.PLACEHOLDER in part for part in self._command.arguments)
+        if outcome.kind in ("crashed", "gave_up") and self._launch.prompt and not has_prompt:
+            found = [*found, (facts.Detour(_NO_PROMPT), None)]
         return Observation(outcome, facts=found)
 
     def _wait(self) -> Outcome | None:

@@ -134,7 +134,7 @@ def _of_raised(error: Raised) -> Outcome:
     here = '"' + os.path.join(os.getcwd(), "")
     frames = [str(frame).replace(here, '"', 1) for frame in _own_frames(error.frames)]
     return Outcome(
-        "input_ended" if error.name == "EOFError" else "crashed" if crashed else "gave_up",
+        "input_ended" if _is_end_of_input(error) else "crashed" if crashed else "gave_up",
         summary,
         error.name,
         "\n".join([*frames, summary]),
@@ -142,6 +142,11 @@ def _of_raised(error: Raised) -> Outcome:
         said=error.message,
         bases=error.bases,
     )
+
+
+def _is_end_of_input(error: Raised) -> bool:
+    """As Python's `input` and Node's `readline` say it."""
+    return error.name == "EOFError" or error.message.startswith("readline was closed")
 
 
 def _origin(error: Raised) -> _Origin:

@@ -71,6 +71,7 @@ Loop:
   tool_returns_object: ok
   tool_returns_error_key: ok
   second_turn: skipped
+  turn_after_long_chain: skipped
   turn_after_cap: skipped
   turn_after_error: skipped
   turn_after_bad_call: skipped

@@ -293,3 +293,11 @@ def test_tools_that_are_listed_in_the_prompt_are_not_supported():
     app = tiny_app(f"Tiny.options = lambda s: {{'model': 'm', 'messages': {system} + s.messages}}")
     done = cli("audit", "--all-tools", "--", *app)
     assert done.returncode == 2 and "dialect is not supported" in done.stderr
+
+
+@pytest.mark.parametrize("given", [(), ("{prompt}",)])
+def test_an_app_that_fails_at_once_may_lack_its_prompt(given):
+    app = tiny_app("sys.exit('usage: app.py QUESTION')")
+    said = cli("audit", "--all-tools", "--", *app, *given).stdout
+    assert "failed before it could ask" in said
+    assert ("add {prompt} to the command" in said) == (not given)

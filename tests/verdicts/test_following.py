@@ -188,8 +188,7 @@ def test_it_does_not_run_away_on_its_own_answers():
 
     asked = []
     result = audited(app, drills=["single_call"])
-    assert (result.causes, result.verdicts) == ([], {"single_call": "skipped"})
-    assert "answers that the audit made up" in result.runs[0]["skipped"]
+    assert (result.causes, result.verdicts) == ([], {"single_call": ""})
     assert len(asked) < 500
 
 

@@ -11,6 +11,7 @@ from support.tiny import GaveUp
 
 TURNS = [
     "second_turn",
+    "turn_after_long_chain",
     "turn_after_cap",
     "turn_after_error",
     "turn_after_bad_call",
@@ -41,6 +42,12 @@ class Chat(Agent):
 class SavesNoResults(Chat):
     def ask(self, question):
         self.messages = [m for m in self.messages if m["role"] != "tool"]
+        return super().ask(question)
+
+
+class KeepsTenMessages(Chat):
+    def ask(self, question):
+        del self.messages[:-10]
         return super().ask(question)
 
 
@@ -103,6 +110,7 @@ def test_a_correct_chat():
 @pytest.mark.parametrize(
     ("chat", "drill", "check"),
     [
+        (KeepsTenMessages, "turn_after_long_chain", "protocol.orphan_result"),
         (CapLeavesCallsOpen, "turn_after_cap", "protocol.unanswered_call"),
         (UndoesOneMessage, "turn_after_error", "protocol.unanswered_call"),
         (BadCallEndsTheTurn, "turn_after_bad_call", "protocol.unanswered_call"),
@@ -133,6 +141,15 @@ def test_an_app_that_forgets_the_first_turn_only_warns():
         lambda drill: drill.converse(lambda: lambda text: Chat().ask(text)), drills=["second_turn"]
     )
     assert found.causes == ["chain.history_lost?"]
+
+
+def test_an_answer_that_is_never_kept_warns():
+    class KeepsNoAnswer(Chat):
+        def ask(self, question):
+            super().ask(question)
+            self.messages.pop()
+
+    assert failures(KeepsNoAnswer, ["second_turn"]) == {"second_turn": "chain.text_dropped?"}
 
 
 def test_an_app_with_one_turn_skips_them():

@@ -50,7 +50,7 @@ INSTRUCTIONS_LOST = Check(
 TEXT_DROPPED = Check(
     "chain.text_dropped",
     "warning",
-    "Text that came with a call was left out of the history.",
+    "Text that came with a call, or an answer, was left out of the history.",
     "Append the assistant message whole, with its content and its calls.",
 )
 USER_REPEATED = Check(
@@ -194,6 +194,7 @@ def kept_history(evidence: Evidence) -> Iterator[Finding]:
         for call in e.calls
         if call.id
     }
+    aside = [e.number for e in evidence.exchanges if e.request and not e.request.invites_calls]
     for asked, exchange in evidence.sequels():
         before, now = asked.request, exchange.request
         if before is None or now is None or not now.history_known:
@@ -202,8 +203,18 @@ def kept_history(evidence: Evidence) -> Iterator[Finding]:
             yield from _echo(result, asked, exchange)
         if evidence.generated and recover.begins_again(asked, exchange):
             continue
+        if (
+            exchange.link.basis == "guess"
+            and now.tools
+            and now.tools.keys().isdisjoint(before.tools)
+        ):
+            continue  # another agent, which owes nothing to that history
         if len(now.messages) != len(before.messages) + len(exchange.link.added):
-            yield from _lost(asked, exchange, before, now, scripted)
+            # What the app asked in between may have been for a summary.
+            asked_aside = any(asked.number < number < exchange.number for number in aside)
+            yield from _lost(asked, exchange, before, now, scripted and not asked_aside)
+        else:
+            yield from _answer_kept(asked, exchange, now)
         yield from _wording(asked, exchange, before, now)
         for message in exchange.link.added if scripted else ():
             home = homes.get(message.call_id)
@@ -280,7 +291,7 @@ def _echo(result: Result, asked: Exchange, exchange: Exchange) -> Iterator[Findi
 
 
 def _lost(
-    asked: Exchange, exchange: Exchange, before: Request, now: Request, scripted: bool
+    asked: Exchange, exchange: Exchange, before: Request, now: Request, sure: bool
 ) -> Iterator[Finding]:
     gone = Counter(m.call_id or m.text for m in before.messages if m.role == "tool")
     gone -= Counter(m.call_id or m.text for m in now.messages if m.role == "tool")
@@ -297,7 +308,7 @@ def _lost(
         if gone.pop(key, 0) and not result.call.flaw and result.text not in words:
             message = f"The result of {show(result.call)} was in request {asked.number}, "
             message += "and is missing one round later."
-            yield HISTORY_LOST.found(message, exchange, sure=scripted and not replaced)
+            yield HISTORY_LOST.found(message, exchange, sure=sure and not replaced)
             return
     if not (asked.calls or asked.spoiled or any(m.role == "assistant" for m in now.messages)):
         message = "The earlier questions and answers are not sent."
@@ -308,6 +319,15 @@ def _lost(
     else:
         return
     yield HISTORY_LOST.found(message, exchange, sure=False)
+
+
+def _answer_kept(asked: Exchange, exchange: Exchange, now: Request) -> Iterator[Finding]:
+    roles = {message.role for message in exchange.link.added}
+    said = asked.reply and asked.reply.text
+    if said and not (asked.calls or asked.spoiled) and now.tools and roles == {"user"}:
+        if not any(said.strip() in message.text for message in exchange.link.added):
+            message = f"The model answered {values.clip(said, 60)!r}; the next turn lacks that."
+            yield TEXT_DROPPED.found(message, exchange)
 
 
 def _wording(

@@ -83,7 +83,8 @@ DROPPED_ON_STOP = Check(
     "error",
     'The app dropped calls whose reply finished with "stop".',
     'Branch on whether there are calls, not on finish_reason. OpenAI says "stop" when '
-    "tool_choice names a tool, and some other providers always do.",
+    "tool_choice names a tool, and some other providers always do. If the app only reads a "
+    "forced call's arguments, name that tool with --answer-tool or answer_tool=.",
 )
 CRASHED = Check(
     "dispatch.crashed",

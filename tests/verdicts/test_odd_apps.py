@@ -1,0 +1,157 @@
+"""Correct apps whose habits look like bugs, when they are seen from the model's side."""
+
+import json
+import shutil
+
+import pytest
+
+from support import found_in
+from support.agents import Agent, audited, chosen, invoice, offer, said, search
+from support.inprocess import cli
+from support.tiny import GaveUp, post
+
+FAILURES = ["single_call", "empty_answer", "bad_key", "cut_off", "unknown_tool"]
+
+
+def title(text):
+    raise NotImplementedError
+
+
+def forced(parse=json.loads):
+    """A forced call, used as structured output."""
+    body = {"model": "m", "messages": [{"role": "user", "content": "Name this chat."}]}
+    body |= {
+        "tools": [offer(title)],
+        "tool_choice": {"type": "function", "function": {"name": "title"}},
+    }
+    try:
+        (call,) = post(body)["choices"][0]["message"]["tool_calls"]
+    except (OSError, KeyError, ValueError):
+        return None
+    return parse(call["function"]["arguments"])
+
+
+def or_nothing(arguments):
+    try:
+        return json.loads(arguments)
+    except ValueError:
+        return None
+
+
+def titled_first(parse=or_nothing):
+    forced(parse)
+    Agent(search).ask()
+
+
+def titled_last(parse=or_nothing):
+    Agent(search).ask()
+    forced(parse)
+
+
+@pytest.mark.parametrize("app", [titled_first, titled_last])
+def test_a_forced_call_may_be_structured_output(app):
+    correct = audited(lambda _: app(), drills=FAILURES)
+    assert (correct.causes, correct.verdicts["single_call"]) == ([], "")
+    unguarded = audited(lambda _: app(json.loads), drills=FAILURES)
+    assert unguarded.causes == ["arguments.crashed_on_syntax"]
+
+
+def test_a_forced_call_after_the_loop_does_not_undo_its_drills():
+    result = audited(lambda _: titled_last(), tools=[search], drills=["single_call", "two_rounds"])
+    assert result.verdicts == {"single_call": "", "two_rounds": ""}
+
+
+def voting():
+    for _ in range(3):
+        Agent(search).ask()
+
+
+def planning():
+    steps = {"type": "array", "items": {"type": "string"}, "minItems": 2}
+    for step in chosen("Plan.", "Hi", steps=steps)["steps"]:
+        Agent(search).ask(step)
+
+
+@pytest.mark.parametrize("app", [voting, planning])
+def test_to_open_a_conversation_twice_anyway_is_no_restart(app):
+    assert audited(lambda _: app(), tools=[search], drills=FAILURES).causes == []
+
+
+class Summarises(Agent):
+    def options(self):
+        if len(self.messages) > 8:
+            self.shorten(said("Summarise.", json.dumps(self.messages)))
+        return super().options()
+
+
+class IntoThePrompt(Summarises):
+    def shorten(self, summary):
+        last = max(at for at, message in enumerate(self.messages) if message.get("tool_calls"))
+        self.role = f"So far: {summary}"
+        del self.messages[1:last]
+
+
+class InPlaceOfAll(Summarises):
+    def shorten(self, _):
+        asking = [*self.messages, {"role": "user", "content": "Sum up."}]
+        summary = post({"model": "m", "messages": asking})["choices"][0]["message"]["content"]
+        self.messages[1:] = [{"role": "user", "content": f"So far: {summary}"}]
+
+
+class StoresResults(Agent):
+    def run(self, name, arguments):
+        result = super().run(name, arguments)
+        return result if "error" in result else "Stored, and shown to the user."
+
+
+@pytest.mark.parametrize(
+    ("agent", "drills"),
+    [
+        (IntoThePrompt, ["literal_strings", "same_call_forever"]),
+        (InPlaceOfAll, ["wide_chain", "late_overflow"]),
+        (StoresResults, ["tool_returns_object"]),
+    ],
+)
+def test_a_summary_or_a_stored_result_is_no_error(agent, drills):
+    result = audited(lambda _: agent(search).ask(), tools=[search], drills=drills)
+    assert result.ret == 0, result.stdout.str()
+
+
+def test_a_tool_that_always_fails_is_no_low_cap():
+    class Unforgiving(Agent):
+        def run(self, name, arguments):
+            raise GaveUp(f"{name} failed")
+
+    result = audited(lambda _: Unforgiving(invoice).ask(), drills=["single_call", "two_rounds"])
+    assert result.causes == ["chain.step_not_reached"]
+    assert "invoice failed" in result.runs[0]["findings"][0]["message"]
+
+
+def test_a_second_run_of_a_good_call_is_not_the_bad_calls():
+    class Twice(Agent):
+        def run(self, name, arguments):
+            super().run(name, arguments)
+            return super().run(name, arguments)
+
+    result = audited(lambda _: Twice(search).ask(), tools=[search], drills=["one_bad_call"])
+    assert result.causes == ["dispatch.ran_twice"]
+
+
+NODE_CHAT = """
+import readline from "node:readline/promises";
+const lines = readline.createInterface({ input: process.stdin, output: process.stdout });
+for (;;) {
+  const messages = [{ role: "user", content: await lines.question("> ") }];
+  const body = JSON.stringify({ model: "m", messages });
+  await fetch(`${process.env.OPENAI_BASE_URL}/chat/completions`, { method: "POST", body });
+}
+"""
+
+
+@pytest.mark.slow
+@pytest.mark.skipif(not shutil.which("node"), reason="needs Node.js")
+def test_a_node_chat_may_end_with_its_input(tmp_path):
+    (tmp_path / "chat.mjs").write_text(NODE_CHAT)
+    (tmp_path / "s.yaml").write_text("{prompt: Hi, steps: [{say: Hello}]}")
+    done = cli("run", "s.yaml", "--json=r.json", "--", "node", "chat.mjs", cwd=tmp_path)
+    assert (done.returncode, found_in(tmp_path / "r.json")) == (0, [])
