@@ -3,7 +3,6 @@
 import json
 from itertools import groupby
 
-import anthropic
 import pytest
 
 from support import TRAFFIC, claude, findings_of, needs_traffic
@@ -12,6 +11,7 @@ from support.wire import incoming, parsed
 from tooldrill.mockserver import dialects
 from tooldrill.mockserver.model import Reply
 
+anthropic = pytest.importorskip("anthropic")
 HI = {"role": "user", "content": "Hi"}
 TEXT = {"type": "text", "text": "Well."}
 THOUGHT = {"type": "thinking", "thinking": "Hm.", "signature": "c2ln"}

@@ -5,10 +5,8 @@ import os
 import subprocess
 import sys
 
-import anthropic
 import pydantic
 import pytest
-from anthropic.types import Message, ModelInfo, RawMessageStreamEvent
 
 import tooldrill
 from support import claude, findings_of, spelt
@@ -22,7 +20,7 @@ from tooldrill.mockserver.support import sse
 CALL, SAY = {"call": "lookup", "args": {"city": "Oslo"}}, {"say": "Cold."}
 ASK = {"model": "claude-opus-5", "max_tokens": 99, "messages": [{"role": "user", "content": "Hi"}]}
 SEARCH = {"type": "tool_search_tool_bm25_20251119", "name": "tool_search_tool_bm25"}
-EVENT = pydantic.TypeAdapter(RawMessageStreamEvent)
+EVENT = pydantic.TypeAdapter(anthropic.types.RawMessageStreamEvent)
 STREAMED = pytest.mark.parametrize("stream", [False, True], ids=["plain", "streamed"])
 
 
@@ -72,7 +70,7 @@ def test_every_reply_parses_into_the_sdks_types(stream, options):
     for reply in replies:
         body = b"".join(dialects.render(request, reply, dialects.Memory()).frames)
         if not stream:
-            assert not Message.model_validate_json(body, strict=True).model_extra
+            assert not anthropic.types.Message.model_validate_json(body, strict=True).model_extra
             continue
         for frame in sse.frames(body):
             event = json.loads(frame.data)
@@ -196,7 +194,7 @@ def test_tokens_are_counted_and_models_listed_with_no_script():
             long = client.beta.messages.count_tokens(**asked, tools=[TOOL])
             assert 0 < short.input_tokens < long.input_tokens
             for model in (*client.models.list(), client.models.retrieve("mine")):
-                assert ModelInfo.model_validate(model.to_dict()).type == "model"
+                assert anthropic.types.ModelInfo.model_validate(model.to_dict()).type == "model"
         return ask().content[0].text
 
     answer, run = played(app, SAY)
@@ -234,6 +232,8 @@ def test_a_suite_on_openai_imports_only_the_declaration():
 import sys, tooldrill
 from support.tiny import Tiny
 from tooldrill.harness.audit.drills import all_drills
+
+anthropic = pytest.importorskip("anthropic")
 with tooldrill.Drill() as drill:
     drill.play({CALL}, {SAY}, allow=["chain.text_dropped"], rules_off=["empty_tools"])
     Tiny().ask()

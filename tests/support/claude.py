@@ -3,11 +3,12 @@
 import json
 from functools import cached_property
 
-import anthropic
 import httpx2
+import pytest
 
 from .tiny import CITY, GaveUp
 
+anthropic = pytest.importorskip("anthropic")
 TOOL = {"name": "lookup", "description": "The weather.", "input_schema": CITY}
 
 
