@@ -70,7 +70,9 @@ def faults():
     return (
         "# Faults\n\nA fault is a way in which a model or its server misbehaves. Each can be the "
         "`fault:` of a scenario's step, and each is a drill of [the audit](audit.md). Those that "
-        "are not its default need `--all-drills`. A dialect is one form of API.\n\n"
+        "are not its default need `--all-drills`. A dialect is one form of API. "
+        "[Anthropic](anthropic.md#faults) and [Gemini](gemini.md#faults) skip broken JSON where "
+        "they send arguments as an object.\n\n"
         f"{table(['fault', 'what happens', 'dialects', 'default'], rows)}\n"
         "## Drills\n\nBeside one for each fault, the audit has these.\n\n"
         f"{table(['drill', 'family', 'what happens', 'needs a watched tool'], drills)}"

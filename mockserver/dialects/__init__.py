@@ -142,4 +142,6 @@ def forms_with(name: str) -> list[str]:
     """The names of the forms on which a fault can strike."""
     having = [(d, f[name]) for d in DIALECTS.values() if name in (f := _FAULTS_BY_DIALECT[d.name])]
     own = [form.name for dialect, fault in having for form in dialect.forms if fault.needs(form)]
-    return own + [react.FORM.name] * any(fault.needs(react.FORM) for _, fault in having)
+    return list(dict.fromkeys(own)) + [react.FORM.name] * any(
+        fault.needs(react.FORM) for _, fault in having
+    )

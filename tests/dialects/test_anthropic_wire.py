@@ -18,6 +18,7 @@ from tooldrill.mockserver.model import Call, Incoming, Reply
 from tooldrill.mockserver.support import sse
 
 CALL, SAY = {"call": "lookup", "args": {"city": "Oslo"}}, {"say": "Cold."}
+anthropic = pytest.importorskip("anthropic")
 ASK = {"model": "claude-opus-5", "max_tokens": 99, "messages": [{"role": "user", "content": "Hi"}]}
 SEARCH = {"type": "tool_search_tool_bm25_20251119", "name": "tool_search_tool_bm25"}
 EVENT = pydantic.TypeAdapter(anthropic.types.RawMessageStreamEvent)
@@ -232,8 +233,6 @@ def test_a_suite_on_openai_imports_only_the_declaration():
 import sys, tooldrill
 from support.tiny import Tiny
 from tooldrill.harness.audit.drills import all_drills
-
-anthropic = pytest.importorskip("anthropic")
 with tooldrill.Drill() as drill:
     drill.play({CALL}, {SAY}, allow=["chain.text_dropped"], rules_off=["empty_tools"])
     Tiny().ask()

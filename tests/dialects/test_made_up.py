@@ -118,11 +118,13 @@ class FirstTicketOnly(App):
 
 @pytest.fixture(autouse=True)
 def parrot(monkeypatch):
-    usual = list(dialects.DIALECTS.values())
+    usual, faults = list(dialects.DIALECTS.values()), dict(dialects.FAULTS)
     dialects.use(*usual, Parrot())
     monkeypatch.setitem(sys.modules, "parrot", sys.modules[__name__])  # for the audits' own file
     yield
     dialects.use(*usual)
+    dialects.FAULTS.clear()  # a dialect that has been loaded lists its faults in another order
+    dialects.FAULTS.update(faults)
 
 
 def test_it_plays_a_scenario(drill):
