@@ -137,7 +137,10 @@ def _result(case: Case, run: ToolRun, sound: list[Case]) -> Iterator[Finding]:
         theirs = other.runs[-1].result if other.runs and other is not case else None
         if isinstance(theirs, dict | list | str) and theirs and _is_only(theirs, result, sent):
             text = f"{show(case.call)} was answered with the result of {show(other.call)}."
-            yield dispatch.SWAPPED_RESULT.found(text, case.sequel)
+            if (
+                case.result.via != "prose"
+            ):  # there we paired the lines with the calls by their order
+                yield dispatch.SWAPPED_RESULT.found(text, case.sequel)
             return
     # Apps may shorten or reword a result, so only its total absence is worth a word.
     if not any(_shown(result, sent, _BEGINNING)):

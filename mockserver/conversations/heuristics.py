@@ -129,7 +129,7 @@ def _goes_on_from(head: Exchange, request: Request) -> bool:
     if offered:  # another user's opening has only another system prompt, of much the same form
         prompts = [m.text for m in before if m.role == "system"]
         extended = any(old in m.text for m in fresh for old in prompts if m.role == "system")
-        return len(now) > len(before) or extended
+        return len(now) > len(before) or extended or _reports_in_the_question(head, now)
     if not fresh or not any(asked in m.text for m in now):
         return False
     # A title or a summary quotes the question too, but nothing of the call.
@@ -139,6 +139,13 @@ def _goes_on_from(head: Exchange, request: Request) -> bool:
         or _holds_data(words)
         or any(call.name in words for call in head.calls)
     )
+
+
+def _reports_in_the_question(head: Exchange, now: Sequence[Message]) -> bool:
+    """Whether the user's last message has grown by words about a call, such as its error."""
+    asked = history.last_user_text(head.request.messages if head.request else [])
+    _, kept, more = history.last_user_text(now).partition(asked) if asked else ("", "", "")
+    return bool(kept) and any(call.name in more for call in head.calls)
 
 
 def _was_wrong_before(conversation: Conversation, request: Request) -> bool:

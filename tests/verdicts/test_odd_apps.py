@@ -104,15 +104,29 @@ class StoresResults(Agent):
         return result if "error" in result else "Stored, and shown to the user."
 
 
+class ReportsInProse(Agent):
+    """Results are lines of one message, last first. A failure is added to the user's words."""
+
+    def answer(self, calls):
+        self.messages.pop()
+        results = [json.dumps(self.run(**call["function"])) for call in calls[::-1]]
+        if '"error"' in results[0]:
+            self.messages[-1]["content"] += f"\nsearch failed: {results[0]}"
+        else:
+            self.messages.append({"role": "assistant", "content": f"Calling {calls[::-1]}"})
+            self.messages.append({"role": "user", "content": "\n".join(results)})
+
+
 @pytest.mark.parametrize(
     ("agent", "drills"),
     [
+        (ReportsInProse, ["same_tool_twice", "tool_raises"]),
         (IntoThePrompt, ["literal_strings", "same_call_forever"]),
         (InPlaceOfAll, ["wide_chain", "late_overflow"]),
         (StoresResults, ["tool_returns_object"]),
     ],
 )
-def test_a_summary_or_a_stored_result_is_no_error(agent, drills):
+def test_results_in_another_form_are_no_error(agent, drills):
     result = audited(lambda _: agent(search).ask(), tools=[search], drills=drills)
     assert result.ret == 0, result.stdout.str()
 

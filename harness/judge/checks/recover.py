@@ -38,7 +38,7 @@ NO_RETRY = Check(
     "warning",
     "The app did not outlast a passing error.",
     "Retry a rate limit or a 5xx a few times. The SDK does so unless max_retries is 0. It does "
-    "not retry a 400 with the code `tool_use_failed`: catch that, and ask again.",
+    "not retry a 400, so on Groq catch the code `tool_use_failed` and ask again.",
 )
 BROKEN_REPLY = Check(
     "recover.broken_reply_ignored",
