@@ -105,6 +105,10 @@ def _excuse(run: Run, drill: AuditDrill, source: AuditSource) -> str | None:
     if tool_set and tool_set.cap == 0 and any(f.check == dropped for f in run.findings):
         _keep(run, lambda finding: finding.check != dropped)
         return "the app makes a single round of calls"
+    fails_at_once = tool_set and tool_set.gives_up and not tool_set.endings
+    if fails_at_once and any(finding.check == chain.LOW_CAP.id for finding in run.findings):
+        _keep(run, lambda finding: finding.check != chain.LOW_CAP.id)
+        return "the app gives up after its first call to these tools"
     if drill.may_be_declined and run.outcome and run.outcome.kind == "gave_up":
         _keep(run, lambda finding: finding.check != chain.STEP_NOT_REACHED.id)
         return f"the app declined it: {run.outcome.summary}"

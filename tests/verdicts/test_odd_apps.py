@@ -131,14 +131,22 @@ def test_results_in_another_form_are_no_error(agent, drills):
     assert result.ret == 0, result.stdout.str()
 
 
-def test_a_tool_that_always_fails_is_no_low_cap():
+@pytest.mark.parametrize("behind_a_handoff", [False, True])
+def test_a_tool_that_always_fails_is_no_low_cap(behind_a_handoff):
+    def to_billing():
+        pass
+
     class Unforgiving(Agent):
         def run(self, name, arguments):
-            raise GaveUp(f"{name} failed")
+            if name == "invoice":
+                raise GaveUp("invoice failed")
+            self.become("You are billing.", invoice)
 
-    result = audited(lambda _: Unforgiving(invoice).ask(), drills=["single_call", "two_rounds"])
+    first = to_billing if behind_a_handoff else invoice
+    drills = ["single_call", "two_rounds", "endless_calls"]
+    result = audited(lambda _: Unforgiving(first).ask(), drills=drills)
     assert result.causes == ["chain.step_not_reached"]
-    assert "invoice failed" in result.runs[0]["findings"][0]["message"]
+    assert all("invoice failed" in f["message"] for run in result.runs for f in run["findings"])
 
 
 def test_a_second_run_of_a_good_call_is_not_the_bad_calls():
