@@ -43,7 +43,8 @@ class LiveRun:
         self.ok = False  # once it is judged
         self._turns: Sequence[Turn] = ()
         self._shared, self._began = shared, _clock.now()
-        cap = RequestCap(source.request_limit(settings.max_requests), shared=shared)
+        limit = source.request_limit(settings.max_requests)
+        cap = RequestCap(limit, shared=shared, one_user=source.generated)
         source.redactor = source.redactor or redactor_for(settings)
         self.session = Session(source, cap, settings.rules_off, settings.provider)
 

@@ -261,7 +261,10 @@ ENDINGS: dict[Situation, list[_Row]] = {
 def judge(evidence: Evidence) -> Iterator[Finding]:
     if evidence.source == "lint":
         return
-    found = [f for c in evidence.conversations if (f := _verdict(LastTurn(evidence, c)))]
+    # An app that we stopped for beginning again and again has one bug, not one for each time.
+    endless = [c for c in evidence.conversations if c.exchanges[0].has(facts.Runaway)]
+    conversations = endless[:1] or evidence.conversations
+    found = [f for c in conversations if (f := _verdict(LastTurn(evidence, c)))]
     if not any(isinstance(fact, facts.WrongUrl | facts.Upstream) for fact, _ in evidence.facts):
         found += _of_the_run(evidence, explained=bool(found))
     yield from found

@@ -9,9 +9,14 @@ from tooldrill.mockserver.transcript import Conversation, Exchange, Link
 
 
 class RequestCap:
-    def __init__(self, limit: int, *, shared: bool = False) -> None:
-        """`shared` is for any number of apps, whose equal openings are then nobody's loop."""
+    def __init__(self, limit: int, *, shared: bool = False, one_user: bool = False) -> None:
+        """`shared` is for any number of apps, whose equal openings are then nobody's loop.
+
+        With `one_user`, openings that differ are no crowd of users either.
+        """
         self.limit, self._shared = limit, shared
+        self._abandoned = 0  # unfinished openings since any conversation last went on
+        self._most_abandoned = limit * (5 if one_user else 100)
         self._openings: Counter[int] = Counter()  # by fingerprint
         self._unfinished: Counter[int] = Counter()
 
@@ -30,6 +35,10 @@ class RequestCap:
                 return facts.Runaway(
                     f"The app sent the same opening request {self._openings[key]} times."
                 )
+            if self._abandoned >= self._most_abandoned:
+                return facts.Runaway(
+                    f"The app began {self._abandoned} conversations, and went on with none."
+                )
         return None
 
     def answered(self, exchange: Exchange) -> None:
@@ -38,6 +47,9 @@ class RequestCap:
             return
         if exchange.link.conversation is None and (conversation or exchange.error):
             self._unfinished[exchange.link.fingerprint] += 1
+            self._abandoned += 1
+        if conversation and (conversation.finished or exchange.link.conversation):
+            self._abandoned = 0
         if conversation and conversation.finished:
             self._unfinished[conversation.exchanges[0].link.fingerprint] -= 1
 

@@ -16,6 +16,8 @@ from . import history
 # Agents that always force a call take their answer through a tool with one of these names.
 _FINAL = re.compile(r"(submit_)?final_?answer|final_result(_\w+)?", re.IGNORECASE)
 _INSTRUCTS = re.compile(r"(?i)\b(form(at)?|one of|tools|respond|reply|begin)\b|Thought:\s*\Z")
+_WORD = re.compile(r"\b[^\W\d]\w*")
+_KEPT = 0.75  # of a template's words: a placeholder such as "nothing yet" goes
 
 # How a user's message starts in any sequel, and a hash of the one history that is no sequel.
 Cue = tuple[str, int | None]
@@ -158,6 +160,59 @@ def _was_wrong_before(conversation: Conversation, request: Request) -> bool:
     return any(stranger and look(stranger) == look(request) for stranger in strangers)
 
 
+@heuristic(
+    "A request that keeps most words of a waiting conversation's opening, adds others and offers "
+    "the same tools is that prompt, written anew. Outside an audit it must also name the call."
+)
+def same_template(waiting: Iterable[Conversation], request: Request) -> Conversation | None:
+    words = _words_by_role(request)
+    fitting = [c for c in waiting if _is_rewritten(c, request, words)]
+    return fitting[0] if len(fitting) == 1 else None
+
+
+def may_be_templated(latest: Conversation, request: Request) -> bool:
+    """Whether `same_template` need look at all. Most openings are spared it."""
+    if request.chosen or any(m.role == "tool" for m in request.messages):
+        return False
+    place = latest.exchanges[-1].place
+    named = (name in m.text for m in request.messages for name in request.tools)
+    return bool(request.tools and place and (place.scenario.generated or any(named)))
+
+
+def _is_rewritten(conversation: Conversation, request: Request, words: dict[str, set[str]]) -> bool:
+    head = conversation.exchanges[-1]
+    if head.request is None or head.place is None or not (head.calls or head.spoiled):
+        return False
+    first = conversation.exchanges[0].request or head.request
+    if request.tools.keys() != first.tools.keys() or _was_wrong_before(conversation, request):
+        return False
+    if not head.place.scenario.generated and not any(
+        _mentions(request, call.name) > _mentions(head.request, call.name) for call in head.calls
+    ):
+        return False
+    opening = _words_by_role(first)
+    kept = all(len(old & words[role]) >= _KEPT * len(old) for role, old in opening.items())
+    new = any(words[role] - old for role, old in opening.items())
+    return kept and (new or _length(request) > _length(first))
+
+
+def _words_by_role(request: Request) -> dict[str, set[str]]:
+    """Without bare numbers, which may only count the rounds or tell the time."""
+    words: dict[str, set[str]] = {"system": set(), "user": set()}
+    for message in request.messages:
+        if message.role in words:
+            words[message.role].update(_WORD.findall(message.text))
+    return words
+
+
+def _length(request: Request) -> int:
+    return sum(len(message.text.split()) for message in request.messages)
+
+
+def _mentions(request: Request, name: str) -> int:
+    return sum(message.text.count(name) for message in request.messages)
+
+
 def _starts_over(conversation: Conversation, fingerprint: int) -> bool:
     first, head = conversation.exchanges[0], conversation.exchanges[-1]
     return first.link.fingerprint == fingerprint and bool(head.link.results) and not head.delivered
@@ -200,7 +255,8 @@ def results_in_prose(
     if prose:
         texts = [text.partition("Observation:")[2].strip() or text for text in prose]
         if len(texts) != len(calls):
-            lines = "\n".join(texts).splitlines()
+            template = {line for text in asked for line in text.splitlines()}
+            lines = [line for line in "\n".join(texts).splitlines() if line not in template]
             texts = lines if len(lines) == len(calls) else ["\n".join(texts)] * len(calls)
         return [Result(call, text, "prose") for call, text in zip(calls, texts, strict=True)]
     old = "\n".join(m.text for m in before if m.role == "system")

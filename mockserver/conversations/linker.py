@@ -110,6 +110,8 @@ class Linker:
             name = heuristics.retry_of.__name__
         elif guessed := heuristics.only_sequel(recent, request, fingerprint):
             name = heuristics.only_sequel.__name__
+        elif guessed := self._by_template(request):
+            name = heuristics.same_template.__name__
         else:
             return Link("opening", "", fingerprint, request.messages)
         return _completed(Link("guess", name, fingerprint, (), guessed), request, None)
@@ -157,6 +159,12 @@ class Linker:
     def _eligible(self, found: Iterable[Conversation], request: Request) -> list[Conversation]:
         """For a guess: those that are owed a request, and that this one may go on with."""
         return [c for c in found if c in self._open and self._may_continue(request, c)]
+
+    def _by_template(self, request: Request) -> Conversation | None:
+        if not (self._open and heuristics.may_be_templated(next(reversed(self._open)), request)):
+            return None
+        latest = islice(reversed(self._open), _CANDIDATES)
+        return heuristics.same_template(self._eligible(latest, request), request)
 
     def _by_ids(self, request: Request) -> _Anchor | None:
         known = self._by_id

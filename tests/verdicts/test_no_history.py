@@ -1,0 +1,107 @@
+"""Loops that keep no list of messages, and write their whole prompt anew for each round."""
+
+import itertools
+import json
+from concurrent.futures import ThreadPoolExecutor
+
+import pytest
+
+from support import findings_of, slow
+from support.agents import Agent, audited, invoice, search
+from support.tiny import GaveUp
+
+FEW = ["single_call", "endless_calls", "parallel_calls", "cut_off", "tool_returns_zero"]
+
+
+class Templated(Agent):
+    """Its notes stand in the middle of the user's message, so no prompt begins with the last."""
+
+    def ask(self, question="What is the weather?"):
+        notes = []
+        for step in itertools.islice(itertools.count(1), self.cap):
+            self.write(question, step, notes)
+            message = self.complete()
+            if not message.get("tool_calls"):
+                return message.get("content")
+            notes += [self.note(**call["function"]) for call in message["tool_calls"]]
+        raise GaveUp("too many rounds")
+
+    def note(self, name, arguments):
+        return f"{name}({arguments}) gave {json.dumps(self.run(name, arguments), default=str)}"
+
+    def write(self, question, step, notes):
+        self.say(f"Task: {question}\nSo far: {' '.join(notes) or 'nothing'}\nWhat is next?")
+
+    def say(self, text):
+        self.messages = [{"role": "user", "content": text}]
+
+
+class Counting(Templated):
+    def note(self, name, arguments):
+        return json.dumps(self.run(name, arguments), default=str)
+
+    def write(self, question, step, notes):
+        self.say(f"Step {step} of {self.cap}. Task: {question} Results: {' '.join(notes[-8:])}")
+
+
+class InTheSystemPrompt(Templated):
+    def write(self, question, step, notes):
+        self.role = f"You help. Your notes: {' '.join(notes)}. Use a tool, or give the answer."
+        self.say(question)
+
+
+TEMPLATED = [Templated, Counting, InTheSystemPrompt]
+
+
+@pytest.mark.parametrize("agent", TEMPLATED)
+@pytest.mark.parametrize("drills", [FEW, slow([])], ids=["few", "all"])
+def test_a_prompt_from_a_template_is_one_conversation(agent, drills):
+    result = audited(lambda _: agent(search, invoice).ask(), tools=[search, invoice], drills=drills)
+    assert result.ret == 0, result.stdout.str()
+    assert "skipped" not in {result.verdicts[name] for name in FEW}
+
+
+@pytest.mark.parametrize("agent", [Templated, InTheSystemPrompt])
+def test_also_in_a_scenario_if_it_names_the_call(agent):
+    calls = [{"call": "search", "args": {"query": query}} for query in ("rain", "snow")]
+    found = findings_of(lambda: agent(search).ask(), *calls, {"say": "Wet."})
+    assert found == ["dispatch.result_in_prompt?"]
+
+
+def test_its_bugs_are_found():
+    class Unbounded(Templated):
+        cap = None
+
+        def note(self, name, arguments):
+            return super().note(name, json.dumps(json.loads(arguments)))
+
+    result = audited(lambda _: Unbounded(search).ask(), drills=FEW[:4])
+    errors = [cause for cause in result.causes if not cause.endswith("?")]
+    assert sorted(errors) == ["arguments.crashed_on_syntax", "terminate.no_cap"]
+
+
+def test_agents_side_by_side_with_one_template_are_no_error():
+    def app(_):
+        asks = [f"Tell me all about the weather in {city}." for city in ("Oslo", "Rome", "Lima")]
+        with ThreadPoolExecutor(3) as pool:
+            list(pool.map(lambda ask: Agent(search).ask(ask), asks))
+
+    result = audited(app, drills=FEW[:4])
+    assert (result.ret, result.causes) == (0, [])
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    ("opening", "words"),
+    [("Help me.", "the same opening request"), ("Step {}. Help me.", "went on with none")],
+)
+def test_a_loop_that_forgets_all_and_never_stops_is_stopped_with_one_cause(opening, words):
+    class Forgetful(Templated):
+        cap = 2000
+
+        def write(self, question, step, notes):
+            self.say(opening.format(step))
+
+    result = audited(lambda _: Forgetful(search).ask(), drills=["single_call"])
+    assert result.causes == ["terminate.no_cap"]
+    assert words in result.runs[0]["findings"][0]["message"]
