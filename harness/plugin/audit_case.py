@@ -8,7 +8,7 @@ from __future__ import annotations
 
 import os
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from functools import partial
 from typing import Any
@@ -25,6 +25,8 @@ from tooldrill.harness.audit.source import AuditSource
 from tooldrill.harness.drill import Drill, Endings, locate
 from tooldrill.harness.judge.verdict import Run
 from tooldrill.mockserver.support.errors import UsageError
+
+from .reasons import reason_of
 
 
 @dataclass(slots=True)
@@ -51,25 +53,34 @@ class Case:
     @contextmanager
     def prepared(self, item: pytest.Function) -> Iterator[None]:
         item.stash[_TEST] = test = _AuditTest(item, self)
-        with suppress(_NeverRan):
+        try:
             test.prepare()
+        except _NoVerdict as stop:
+            test.cut_short = stop.ending
+        except pytest.fail.Exception as timeout:  # between two runs
+            test.cut_short = timeout
         yield
         del item.stash[_TEST]  # pytest keeps every item to the end, and transcripts are large
 
 
-class _NeverRan(Exception):
-    """The test was skipped, or failed in its set-up. Its own run will say so."""
+@dataclass
+class _NoVerdict(Exception):
+    """An unreported run was skipped, failed in its set-up, or was cut short."""
+
+    ending: BaseException
 
 
 class _AuditTest:
     def __init__(self, item: pytest.Function, case: Case) -> None:
         self._item, self._shared, self._drill = item, case.shared, case.drill
         self.family = case.drill.family
+        # What ended an unreported run before its verdict, such as a timeout. The test ends so too.
+        self.cut_short: BaseException | None = None
         self._audit: Audit | UsageError = Audit([], case.shared.choice)
         self._job: Job | None = None  # that the reported run does
         self._others: list[Run] = []
         self._unreported: AuditSource | None = None  # while such a run is under way
-        self._its_run: Run | None = None
+        self._its_end: Run | BaseException | None = None
         self._assertion: BaseException | None = None  # the test's own, in such a run
 
     def prepare(self) -> None:
@@ -100,21 +111,26 @@ class _AuditTest:
         return audit
 
     def _play(self, source: AuditSource) -> Run:
-        item, self._unreported, self._its_run = self._item, source, None
+        item, self._unreported, self._its_end = self._item, source, None
         try:
             # With its parent as the next item, only the test's own fixtures are torn down.
-            runtestprotocol(item, log=False, nextitem=item.parent)  # type: ignore[arg-type]
+            reports = runtestprotocol(item, log=False, nextitem=item.parent)  # type: ignore[arg-type]
         finally:
             self._unreported = None
             item._report_sections.clear()
-        if self._its_run is None:
-            raise _NeverRan
-        return self._its_run
+        if isinstance(self._its_end, Run):
+            return self._its_end
+        last = next((report for report in reports if not report.passed), reports[-1])
+        outcome = pytest.skip if last.skipped else pytest.fail
+        raise _NoVerdict(self._its_end or outcome.Exception(reason_of(last), pytrace=False))
 
     def begin(self, drill: Drill) -> None:
         audit, job, source = self._audit, self._job, self._unreported
         drill._declare(self._shared.gives_up_with, self._shared.provider)
         if source is None:
+            if self.cut_short:
+                drill.runs += self._others
+                raise self.cut_short
             if isinstance(audit, OutOfReach):
                 self._others = [Run(drill.name, skipped=str(audit), family=self.family)]
             elif isinstance(audit, UsageError):
@@ -139,7 +155,7 @@ class _AuditTest:
     def end(self, drill: Drill, failure: BaseException | None) -> BaseException | None:
         """What the test must raise, given what the judge would have it raise."""
         if self._unreported is not None:
-            self._its_run = drill.runs.pop() if drill.runs else None
+            self._its_end = drill.runs.pop() if drill.runs else failure
             if type(failure) is AssertionError:
                 self._assertion = self._assertion or failure
             return failure if isinstance(failure, KeyboardInterrupt) else None

@@ -15,7 +15,7 @@ from tooldrill.harness.judge.verdict import Run
 from tooldrill.harness.reports.data import Data, revised
 from tooldrill.mockserver.support.redact import Redactor
 
-from .phases import reason_of
+from .reasons import reason_of
 
 _Attempt = list[pytest.TestReport]  # one running of a test: set-up, subtests, call and teardown
 _FAILURES = {

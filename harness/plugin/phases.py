@@ -6,7 +6,6 @@ It is plain, redacted data, which xdist carries from a worker to the controller.
 from __future__ import annotations
 
 import os
-import re
 import traceback
 from collections.abc import Iterable
 from dataclasses import replace
@@ -24,6 +23,7 @@ from tooldrill.mockserver.support.redact import Redactor
 
 from .audit_case import audit_test_of
 from .options import REPORTS, command_of
+from .reasons import reason_of
 
 _DEFAULT: pytest.StashKey[Redactor] = pytest.StashKey()
 _REDACTORS: pytest.StashKey[list[Redactor]] = pytest.StashKey()  # of the test's runs so far
@@ -78,19 +78,6 @@ def default_redactor(config: pytest.Config) -> Redactor:
             chosen = settings.Settings()
         config.stash[_DEFAULT] = redactor_for(chosen)
     return config.stash[_DEFAULT]
-
-
-def reason_of(report: pytest.TestReport | pytest.CollectReport) -> str:
-    """Why it did not simply pass. A traceback is left out, since it quotes source and values."""
-    why: Any = report.longrepr
-    if hasattr(report, "wasxfail"):
-        return str(report.wasxfail).removeprefix("reason: ")
-    if isinstance(why, tuple):
-        return str(why[2]).removeprefix("Skipped: ")
-    if crash := getattr(why, "reprcrash", None):
-        return str(crash.message).removeprefix("Failed: ")
-    text = str(getattr(why, "errorstring", why) or "")  # a missing fixture has that
-    return "\n".join(re.findall(r"^E {3}(.*)", text, re.MULTILINE)) or text  # a failed import
 
 
 def _new_runs(drill: Drill) -> list[Run]:

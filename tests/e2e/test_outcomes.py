@@ -367,6 +367,55 @@ def test_an_audit_that_a_mark_skips_is_no_error():
     assert run_pytest(HEAD + audit).ret == 0
 
 
+# The audit calls the tool first in a run that pytest does not report.
+IN_A_HIDDEN_RUN = """
+import time
+
+runs = []
+
+@pytest.fixture
+def flaky():
+    runs.append(1)
+    if len(runs) == 2:
+        {set_up}
+
+class Ends(Tiny):
+    def answer(self, calls):
+        {in_tool}
+        super().answer(calls)
+
+@tooldrill.audit(tools=["lookup"], drills=["single_call"])
+def test_it(drill, flaky):
+    Ends().ask()
+"""
+
+
+@pytest.mark.parametrize(
+    ("set_up", "in_tool", "outcome"),
+    [
+        ("pass", "pytest.fail('no database')", "failed"),
+        ("pass", "pytest.skip('no database')", "skipped"),
+        ("raise OSError('no database')", "pass", "failed"),
+        ("pytest.skip('no database')", "pass", "skipped"),
+    ],
+)
+def test_what_ends_a_hidden_run_of_an_audit_ends_the_test(set_up, in_tool, outcome):
+    result = run_pytest(HEAD + IN_A_HIDDEN_RUN.format(set_up=set_up, in_tool=in_tool))
+    assert result.parseoutcomes() == {outcome: 1}
+    (test,) = result.report["tests"]
+    assert test["outcome"] == outcome and "no database" in json.dumps(result.runs)
+
+
+@pytest.mark.slow
+@needs("pytest_timeout")
+def test_a_timeout_in_a_hidden_run_of_an_audit_is_not_lost(run):
+    result, report = run(
+        IN_A_HIDDEN_RUN.format(set_up="pass", in_tool="time.sleep(20)"), "--timeout=3"
+    )
+    assert (result.parseoutcomes(), report["ok"]) == ({"failed": 1}, False)
+    assert "Timeout" in report["runs"][0]["findings"][0]["message"]
+
+
 def keys_in(value):
     if isinstance(value, dict):
         return {*value, *keys_in(list(value.values()))}
