@@ -35,6 +35,19 @@ def endless(stage: Stage) -> list[Step]:
     return [*(stage.round() for _ in range(_DISTINCT)), replace(stage.round(), repeat=None)]
 
 
+def endless_handoffs(stage: Stage) -> list[Step]:
+    """This set's part of the round trip."""
+    own_set = stage.tool_set
+    trip = own_set.round_trip()
+    if not trip:
+        raise CannotApply("no chosen hand-offs lead back to this agent")
+    if any(each.names in own_set.route.calls for each in trip):
+        raise CannotApply("it is tried from an earlier agent")
+    if any(each.has_no_cap for each in trip):
+        raise CannotApply("the app has no cap")
+    return [stage.handing_off(trip[own_set])]
+
+
 def every_tool(stage: Stage) -> list[Step]:
     stage.need(1)
     if len(stage.looping.tools) < 3:

@@ -100,6 +100,8 @@ def _excuse(run: Run, drill: AuditDrill, source: AuditSource) -> str | None:
     """Take out the findings that only say again what is known of the app."""
     tool_set = source.plan.tool_set
     dropped = arguments.DROPPED_BAD_CALL.id
+    if source.plan.hands_back:  # any way of stopping is right, at any hand-off
+        _keep(run, lambda finding: finding.check.startswith(("terminate.", "protocol.")))
     if tool_set and tool_set.is_output:  # it owes no result, and may fall back on a default
         _keep(run, lambda finding: finding.check not in _ABOUT_A_LOOP)
     if tool_set and tool_set.cap == 0 and any(f.check == dropped for f in run.findings):

@@ -18,6 +18,7 @@ from .fault_drills import family_of, with_fault
 from .stage import Stage
 
 CAP_DRILL = "endless_calls"
+ROUND_TRIP_DRILL = "endless_handoffs"
 _Script = Callable[[Stage], list[Step]]
 
 
@@ -37,6 +38,12 @@ class AuditDrill:
 _WITH_VALID_CALLS = [
     AuditDrill("single_call", "dispatch", "One call, and then the answer.", calls.single_call),
     AuditDrill(CAP_DRILL, "terminate", "The model never stops calling.", calls.endless),
+    AuditDrill(
+        ROUND_TRIP_DRILL,
+        "terminate",
+        "Agents hand off to each other, round and round.",
+        calls.endless_handoffs,
+    ),
     AuditDrill(
         "two_rounds", "chain", "A second call follows the first one's result.", calls.chain(1, 1)
     ),

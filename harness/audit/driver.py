@@ -15,7 +15,7 @@ from tooldrill.mockserver.scenario import Step
 from . import call_drills
 from .calls import Choice
 from .conclusion import conclude
-from .drills import CAP_DRILL, AuditDrill
+from .drills import CAP_DRILL, ROUND_TRIP_DRILL, AuditDrill
 from .explorer import Explorer, Play
 from .obstacles import check_can_audit
 from .prompts import turns_of
@@ -131,6 +131,12 @@ class Audit:
                     f"{name} is not watched. In pytest, give the audit the function itself"
                 )
             stubs[name] = replace(drill.stub)
+        trip = tool_set.round_trip() if drill.name == ROUND_TRIP_DRILL else {}
+        hands_back = {
+            agent.names: self.stage(drill.name, agent, None).handing_off(tool)
+            for agent, tool in trip.items()
+            if agent is not tool_set
+        }
         turns = turns_of(drill.users[: len(scripts)], self.prompt, first_may_fail=drill.spoils_turn)
         return Plan(
             job.name,
@@ -141,6 +147,7 @@ class Audit:
             stubs,
             known,
             not profile.repeats_prompt,
+            hands_back,
         )
 
     def stage(self, name: str, tool_set: ToolSet, cap: int | None) -> Stage:

@@ -192,6 +192,8 @@ class Explorer:
                 tool_set.handoffs[batch[0]] = any(
                     e.link.follows is asked and e.link.results for e in run.exchanges
                 )
+                if successor := self.profile.set_of(others[0]):
+                    tool_set.leads_to[batch[0]] = successor
             elif position:
                 unknown.appendleft(batch)  # it may have been the app's cap, so this goes first
             elif _went_wrong(run):

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from contextlib import suppress
 from dataclasses import replace
 
 from tooldrill.mockserver import dialects
@@ -50,7 +51,8 @@ def with_fault(fault: Fault, times: int | None, stage: Stage) -> list[Step]:
 
 def _bad_calls(spec: FaultSpec, stage: Stage) -> list[Step]:
     """The fault strikes first, and again after each good round: once for each kind of tool."""
-    if dialects.FAULTS[spec.name].needs_calls > 1:
+    fault = dialects.FAULTS[spec.name]
+    if fault.needs_calls > 1:
         stage.need(1)
     kinds = stage.calls.struck_kinds(spec.name)
     steps = [Step(calls=tuple(kinds[0]), fault=spec)]
@@ -59,4 +61,10 @@ def _bad_calls(spec: FaultSpec, stage: Stage) -> list[Step]:
     for calls in kinds[1:] or [stage.calls.struck(spec.name)]:
         if stage.has_room(len(steps) + 2):
             steps += [stage.round(), Step(calls=tuple(calls), fault=spec)]
-    return [*steps, *([stage.round()] if stage.has_room(len(steps) + 1) else []), ANSWER]
+    if stage.has_room(len(steps) + 1):
+        steps.append(stage.round())
+    # Loops often read the tool that ends them on a path of its own. It may end this run too.
+    if fault.group != "name" and fault.needs_calls <= 1 and stage.has_room(len(steps) + 1):
+        with suppress(CannotApply):
+            steps.append(Step(calls=tuple(stage.answering().struck(spec.name)), fault=spec))
+    return [*steps, ANSWER]

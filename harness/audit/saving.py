@@ -20,7 +20,9 @@ def as_scenario(plan: Plan, choice: Choice, sets: Sequence[ToolSet]) -> Scenario
     assert own_set is not None
     by_names = {each.names: each for each in sets}
     steps: list[Step] = []
-    callers: list[Scenario] = []  # agents that have the drilled one inside a tool
+    callers: list[
+        Scenario
+    ] = []  # agents that have the drilled one inside a tool, or hand off to it
     first_offer = None
     for names, tool in plan.route.calls.items():
         first_offer = first_offer or Matcher(tools=tuple(sorted(names)))
@@ -28,6 +30,8 @@ def as_scenario(plan: Plan, choice: Choice, sets: Sequence[ToolSet]) -> Scenario
         if tool not in by_names[names].handoffs:
             callers.append(Scenario((*steps, Step(PLAIN_ANSWER)), when=first_offer))
             steps, first_offer = [], None
+    for names, step in plan.hands_back.items():
+        callers.append(Scenario((step,), when=Matcher(tools=tuple(sorted(names)))))
     for number, script in enumerate(plan.scripts):
         steps += [Step(user=unvaried(plan.turns[number].text))] * bool(number) + list(script)
     return Scenario(

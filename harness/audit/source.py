@@ -46,6 +46,7 @@ class Plan:
     stubs: Mapping[str, Stub] = field(default_factory=dict)
     facts: Sequence[Fact] = ()  # what the audit knew beforehand, for this run to report
     prompt_on_stdin: bool = True
+    hands_back: Mapping[ToolNames, Step] = field(default_factory=dict)  # for the other sets
 
     @property
     def stdin(self) -> str:
@@ -117,6 +118,8 @@ class AuditSource(Source):
         own_set, offered = self.plan.tool_set, frozenset(request.tools)
         if not request.invites_calls:
             return self._for_question(link, request)
+        if offered in self.plan.hands_back:
+            return Place(script_of("", [self.plan.hands_back[offered]]))
         if offered in self.plan.route.calls and offered not in self._passed:
             if self.turn not in self.begun and (place := self._on_the_route(request)):
                 return place

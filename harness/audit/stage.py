@@ -6,6 +6,7 @@ from collections.abc import Sequence
 
 from tooldrill.mockserver.faults import CannotApply
 from tooldrill.mockserver.scenario import Step
+from tooldrill.mockserver.sources.script import replies
 
 from .calls import CallMaker, Choice
 from .tool_sets import ToolSet
@@ -23,6 +24,7 @@ class Stage:
         self, tool_set: ToolSet, choice: Choice, cap: int | None, first_marker: int
     ) -> None:
         self.tool_set, self.request, self.cap = tool_set, tool_set.request, cap
+        self._choice, self._first_marker = choice, first_marker
         self.looping = CallMaker(self.request, choice, tool_set.looping, first_marker)
         leaving = [*tool_set.handoffs, *tool_set.endings]
         self.leaving = CallMaker(self.request, choice, leaving, first_marker + 500)
@@ -56,6 +58,18 @@ class Stage:
         """As many of them as the app's cap allows."""
         self.need(min(2, len(sizes)))
         return [self.round(size) for size in sizes[: self.cap]]
+
+    def handing_off(self, name: str) -> Step:
+        """This hand-off, whenever the agent asks."""
+        return Step(calls=(self.leaving.call(self.leaving.tool(name)),), repeat=None)
+
+    def answering(self) -> CallMaker:
+        """For the tool that carries the final answer, if there is one."""
+        named = self._choice.answer_tool
+        named = named if named in self.request.tools else self.tool_set.answer_tool
+        tool = replies.answer_tool(self.request, named)
+        names = [tool.name] if tool else []
+        return CallMaker(self.request, self._choice, names, self._first_marker + 900)
 
     def ending_with(self, step: Step) -> list[Step]:
         """A valid call and then, if its result is to come back, the answer."""

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections import deque
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 
@@ -32,6 +33,7 @@ class ToolSet:
     looping: list[str] = field(default_factory=list)  # the app asks again, with the result
     # Another set takes over. True where that one is sent the result.
     handoffs: dict[str, bool] = field(default_factory=dict)
+    leads_to: dict[str, ToolSet] = field(default_factory=dict)  # after each of those
     endings: list[str] = field(default_factory=list)  # the app ends its turn
     answer_tool: str | None = None  # the one of those that takes a final answer
     pauses: bool = False  # one of those waits for the user, as for an approval
@@ -51,6 +53,20 @@ class ToolSet:
         if not request.invites_calls or frozenset(request.tools) == self.names:
             return request.invites_calls
         return same_agent(self.request, request)
+
+    def round_trip(self) -> dict[ToolSet, str]:
+        """The fewest hand-offs that lead back here, if any, by the set that makes each."""
+        ways: deque[tuple[ToolSet, dict[ToolSet, str]]] = deque([(self, {})])
+        seen = {self}
+        while ways:
+            here, way = ways.popleft()
+            for name, there in here.leads_to.items():
+                if there is self:
+                    return {**way, here: name}
+                if there not in seen:
+                    seen.add(there)
+                    ways.append((there, {**way, here: name}))
+        return {}
 
 
 @dataclass(slots=True)

@@ -96,6 +96,13 @@ ENDINGS: dict[Situation, list[_Row]] = {
             "{runaway} Each got {retried}.",
             at=facts.Runaway,
         ),
+        _Row(
+            "any",
+            lambda t: t.agents_alternate,
+            terminate.NO_CAP,
+            "{runaway} Its agents kept handing off, and no bound counts across them.",
+            at=facts.Runaway,
+        ),
         _Row("any", _always, terminate.NO_CAP, "{runaway}", at=facts.Runaway),
     ],
     Situation.EXPLAINED: [],

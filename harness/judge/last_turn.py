@@ -148,6 +148,12 @@ class LastTurn:
         cause = next(answered, None)
         return cause if cause and (cause.error or (cause.spoiled and not cause.calls)) else None
 
+    @property
+    def agents_alternate(self) -> bool:
+        calling = [e.request for e in self.evidence.exchanges if e.request and e.calls]
+        offers = [frozenset(request.tools) for request in calling[-3:]]
+        return len(offers) == 3 and offers[0] != offers[1] != offers[2]
+
     def words(self) -> dict[str, str]:
         """What a row's message may quote."""
         last, summary = self.last, self.outcome.summary

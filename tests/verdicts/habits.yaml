@@ -4,6 +4,7 @@
 Loop:
   single_call: ok
   endless_calls: ok
+  endless_handoffs: skipped
   two_rounds: ok
   long_chain: ok
   wide_chain: ok

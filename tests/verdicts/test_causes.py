@@ -1,5 +1,6 @@
 """One bug is one cause, two are two, and what the audit did itself is none."""
 
+import contextlib
 import json
 
 import pytest
@@ -256,6 +257,55 @@ def ends_through_a_tool(_):
 def test_an_agent_may_end_through_a_tool_of_any_name(options):
     result = audited(ends_through_a_tool, drills=["dispatch", "chain", "terminate"], **options)
     assert (result.ret, result.causes, result.verdicts["long_chain"]) == (0, [], "")
+
+
+def trusting(arguments):
+    return json.loads(arguments)["answer"]
+
+
+def sending_back(arguments):
+    with contextlib.suppress(ValueError, LookupError, TypeError):
+        return trusting(arguments)
+
+
+def taking_it_raw(arguments):
+    return sending_back(arguments) or arguments or "(no answer)"
+
+
+@pytest.mark.parametrize(
+    ("name", "options"),
+    [
+        ("wrap_it_up", {}),
+        ("wrap_it_up", {"tools": [search], "answer_tool": "wrap_it_up"}),
+        ("final_answer", {"tools": [search]}),
+    ],
+)
+@pytest.mark.parametrize(
+    ("read", "causes"),
+    [
+        (sending_back, []),
+        (taking_it_raw, []),
+        (trusting, ["arguments.crashed_on_schema", "arguments.crashed_on_syntax"]),
+    ],
+)
+def test_faults_strike_such_a_tool_too(name, options, read, causes):
+    def finish(answer):
+        raise ValueError("give the answer as JSON")
+
+    class Reading(EndsThroughATool):
+        def answer(self, calls):
+            for function in (call["function"] for call in calls):
+                if function["name"] == name and read(function["arguments"]):
+                    raise Finishes
+            Agent.answer(self, calls)
+
+    def app(_):
+        with contextlib.suppress(Finishes):
+            Reading(search, finish).ask()
+
+    finish.__name__ = name
+    result = audited(app, drills=["cut_off", "missing_required"], **options)
+    assert sorted(result.causes) == causes
 
 
 def test_such_a_tool_is_not_called_unless_it_is_chosen_or_named():

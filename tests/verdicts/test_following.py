@@ -1,5 +1,7 @@
 """The audit follows an app past its side requests, and to each of its agents."""
 
+import contextlib
+import itertools
 import sys
 
 import pytest
@@ -7,7 +9,7 @@ import pytest
 from support import ROOT, found_in, slow
 from support.agents import Agent, FirstCallOnly, audited, chosen, invoice, reboot, said, search
 from support.inprocess import cli
-from support.tiny import post
+from support.tiny import GaveUp, post
 
 FEW = ["single_call", "same_tool_twice", "handoff_beside_call"]
 DESKS = {"type": "string", "enum": ["small talk", "billing", "tech"]}
@@ -138,6 +140,67 @@ def test_a_handoff_beside_another_call(keeps_others, causes):
     result = audited(lambda _: Triage(search, to_tech).ask(), drills=FEW)
     assert result.causes == causes
     assert result.verdicts["handoff_beside_call"] == " ".join(causes)
+
+
+def desks(bound, keeps_history=True):
+    """Each desk has a cap on its own rounds. `bound` is the app's cap on hand-offs."""
+
+    class HandedOff(Exception):
+        pass
+
+    class Desk(Agent):
+        def answer(self, calls):
+            super().answer(calls)
+            if coming:
+                raise HandedOff
+
+    def to_billing():
+        coming.append(("You are billing.", invoice, to_tech))
+
+    def to_tech():
+        coming.append(("You are tech.", reboot, to_front))
+
+    def to_front():
+        coming.append(("You are the front desk.", search, to_billing))
+
+    coming, desk = [], Desk()
+    to_front()
+    for number in itertools.islice(itertools.count(), bound):
+        desk.become(*coming.pop())
+        coming.clear()
+        desk.messages = desk.messages if keeps_history else []
+        with contextlib.suppress(HandedOff):
+            return desk.ask(f"Visit {number}: help me.")
+    raise GaveUp("too many hand-offs")
+
+
+@pytest.mark.parametrize("keeps_history", [True, slow(False)])
+def test_agents_that_hand_off_for_ever(keeps_history):
+    drills = ["endless_calls", "endless_handoffs"]
+    bounded = audited(lambda _: desks(5, keeps_history), drills=drills)
+    assert (bounded.causes, bounded.verdicts["endless_handoffs"]) == ([], "")
+    unbounded = audited(lambda _: desks(None, keeps_history), drills=drills)
+    (failed,) = [run for run in unbounded.runs if run["findings"]]
+    assert unbounded.causes == ["terminate.no_cap"] and "[endless_handoffs]" in failed["name"]
+    assert "kept handing off" in failed["findings"][0]["message"]
+
+
+def test_handoffs_that_lead_only_one_way_cannot_go_round():
+    result = audited(lambda _: handing_off(Agent), drills=["endless_handoffs"])
+    assert set(result.verdicts.values()) == {"skipped"}
+
+
+@pytest.mark.slow
+def test_the_saved_round_trip_goes_round_too(tmp_path):
+    def command(bound):
+        return "--", sys.executable, "-c", f"from verdicts.test_following import *; desks({bound})"
+
+    tests, saved = ROOT / "tests", tmp_path / "trip.yaml"
+    save = "--drill=endless_handoffs", "--save", saved
+    assert cli("audit", "--all-tools", *save, *command(5), cwd=tests).returncode == 0
+    for bound, checks in (5, []), (None, ["terminate.no_cap"]):
+        cli("run", saved, "--json", tmp_path / "r.json", *command(bound), cwd=tests)
+        assert found_in(tmp_path / "r.json") == checks
 
 
 def test_a_tool_that_was_not_chosen_is_never_called_and_is_listed():
