@@ -59,7 +59,7 @@ class Session:
         # Sees each request first, and may give a reason to refuse it.
         self.on_request: Callable[[Incoming, Exchange], Fact | None] | None = None
         self.on_tools: Callable[[Mapping[str, Tool]], None] | None = None  # of each request
-        self._cap, self._linker = cap, Linker(source.may_continue)
+        self._cap, self._linker = cap, Linker(source.may_continue, source.expects_templates)
         self._context = Context(Memory(partial=source.relays), off=rules_off)
         self._provider = provider
         self._streams: dict[Exchange, tuple[int, list[bytes]]] = {}

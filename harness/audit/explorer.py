@@ -155,7 +155,10 @@ class Explorer:
             [[*steps, ANSWER]],
             prompt_on_stdin=not self.profile.repeats_prompt,
         )
-        return self._run(plan)[0]
+        run = self._run(plan)[0]
+        results = (r for e in run.exchanges if AuditSource.is_drilled(e) for r in e.link.results)
+        tool_set.keeps_history |= any(result.via == "message" for result in results)
+        return run
 
     def _probe(self, tool_set: ToolSet, maker: CallMaker, unknown: deque[list[str]]) -> int:
         """Call the unknown tools, round by round, while the app stays. Gives how many it took."""
@@ -200,6 +203,7 @@ class Explorer:
                 tool_set.looping += batch
             else:
                 _note_ending(tool_set, asked.calls[0], run)
+                tool_set.is_output |= any(_is_next_document(asked, e) for e in run.exchanges)
             return len(lead) + position
         return sum(_after(asked, run, tool_set)[0] for asked in _scripted_calls(run))
 
@@ -251,10 +255,17 @@ def _after(asked: Exchange, run: Run, tool_set: ToolSet) -> tuple[bool, list[Req
         same_agent = tool_set.is_offered_by(request)
         if request.invites_calls and not (same_agent and request.tools.keys() <= tool_set.names):
             others.append(request)
-        if same_agent:
+        if same_agent and not _is_next_document(asked, exchange):
             return True, others
         has_result = has_result or (exchange.link.follows is asked and bool(exchange.link.results))
     return has_result and not others, others
+
+
+def _is_next_document(asked: Exchange, exchange: Exchange) -> bool:
+    """Whether the app forces the same call for another text, as it does to extract data."""
+    forced = asked.request and asked.request.chosen
+    opens = exchange.link.basis == "opening" and exchange.link.fingerprint != asked.link.fingerprint
+    return bool(forced and opens and exchange.request and exchange.request.chosen == forced)
 
 
 def _went_wrong(run: Run) -> bool:

@@ -59,6 +59,7 @@ class AuditSource(Source):
     def __init__(self, plan: Plan, profile: Profile, choice: Choice) -> None:
         self._attempts: Attempts = Counter()
         self.plan, self._profile, self._choice = plan, profile, choice
+        self.expects_templates = not (plan.tool_set and plan.tool_set.keeps_history)
         self.turn = 0  # the user's turn that the app has come to
         self.begun: set[int] = set()  # the turns whose script has been reached
         self.questions: dict[Question, Request] = {}  # those that were asked, in order

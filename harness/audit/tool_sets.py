@@ -38,6 +38,7 @@ class ToolSet:
     answer_tool: str | None = None  # the one of those that takes a final answer
     pauses: bool = False  # one of those waits for the user, as for an approval
     cap: int | None = None  # how many rounds of calls it answers, where that is known
+    keeps_history: bool = False  # it sends results in messages of their own
     has_no_cap: bool = False
     drops_calls: bool = False  # its cap is 0 because it does not even run the tool
     gives_up: bool = False  # after a call to one of its endings, it ended with a failure

@@ -76,6 +76,15 @@ def _crash_on(flaw: Flaw, check: Check) -> _Row:
     )
 
 
+_BEGAN_ANEW = _Row(
+    "any",
+    lambda t: t.generated and t.last.calls and t.only_begins and not t.forces_a_tool,
+    dispatch.UNANSWERED,
+    "The model called {call}, and the app began a new conversation with no result for it.",
+    lambda t: t.could_really_happen and not (t.cut_off or t.quoted_by),
+    settle="If it writes results into its prompt, play a scenario with `sequence: true`.",
+)
+
 ENDINGS: dict[Situation, list[_Row]] = {
     Situation.FORCED: [
         _Row(
@@ -116,9 +125,10 @@ ENDINGS: dict[Situation, list[_Row]] = {
     ],
     Situation.AT_CAP: [
         _Row("any", lambda t: not t.last.calls and not t.last.has(facts.WrapUp)),
+        _Row("any", lambda t: t.generated and t.was_summed_up),
         _Row(
             "any",
-            lambda t: t.generated and not t.had_a_fault and t.conversation.rounds < 2,
+            lambda t: t.generated and not t.had_a_fault and t.rounds_of_its_agent < 2,
             chain.LOW_CAP,
             "The app stopped after one round of calls, so the model cannot chain two.",
         ),
@@ -137,8 +147,10 @@ ENDINGS: dict[Situation, list[_Row]] = {
         _crash_on("unknown_tool", arguments.CRASHED_ON_UNKNOWN_TOOL),
         _Row("any", lambda t: t.conversation.finished),
         _Row("any", lambda t: t.generated and t.survived_a_bad_call),  # it may allow only so many
+        _Row("any", lambda t: t.generated and t.was_summed_up),
         _Row("gave_up", lambda t: t.cut_off),
         _Row("gave_up", _always, arguments.GAVE_UP, "The app gave up on {call}: {summary}"),
+        _BEGAN_ANEW,
         _Row(
             "any",
             _always,
@@ -175,6 +187,7 @@ ENDINGS: dict[Situation, list[_Row]] = {
         ),
     ],
     Situation.EARLY: [
+        _Row("any", lambda t: t.another_failed),
         # Crash or not, it left a good call unanswered.
         _Row(
             "crashed",
@@ -222,6 +235,8 @@ ENDINGS: dict[Situation, list[_Row]] = {
             _never,
         ),
         _Row("any", _may_stop),
+        _Row("any", lambda t: t.generated and t.was_summed_up),
+        _BEGAN_ANEW,
         _Row(
             "any",
             lambda t: t.outcome.kind == "gave_up" or not t.owed,

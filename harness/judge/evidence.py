@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+from bisect import bisect_left, bisect_right
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
+from operator import attrgetter
 from typing import Literal
 
 from tooldrill.harness.spy.hooks import ToolRun as ToolRun
@@ -88,6 +90,13 @@ class Evidence:
         """A test may run the app again after it has ended once."""
         last = conversation.exchanges[-1].number
         return next((outcome for count, outcome in self.earlier if count == last), self.outcome)
+
+    def asked_aside(self, earlier: Exchange, later: Exchange) -> bool:
+        """Whether the app asked with no tools between these two, as for a summary."""
+        numbered = attrgetter("number")
+        start = bisect_right(self.exchanges, earlier.number, key=numbered)
+        between = self.exchanges[start : bisect_left(self.exchanges, later.number, key=numbered)]
+        return any(e.request and not e.request.invites_calls for e in between)
 
     def sequels(self) -> Iterator[tuple[Exchange, Exchange]]:
         """Each reply with the first accepted request that went on from it."""

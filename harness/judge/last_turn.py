@@ -8,6 +8,7 @@ from tooldrill.harness.spy.hooks import ToolRun
 from tooldrill.mockserver import facts
 from tooldrill.mockserver.facts import Fact
 from tooldrill.mockserver.scenario.steps import describe, is_endless
+from tooldrill.mockserver.schema import samples
 from tooldrill.mockserver.support import values
 from tooldrill.mockserver.transcript import Conversation, Exchange
 
@@ -92,6 +93,42 @@ class LastTurn:
         answered = {e.link.follows for e in self.evidence.exchanges if e.link.results}
         own = sum(bool(e and e.request and e.request.tools.keys() == tools) for e in answered)
         return max(own, self.conversation.rounds)
+
+    @property
+    def _others(self) -> list[Conversation]:
+        return [each for each in self.evidence.conversations if each is not self.conversation]
+
+    @property
+    def another_failed(self) -> bool:
+        """An app that fails in one conversation takes those beside it along."""
+        if self.outcome.kind not in ("gave_up", "crashed"):
+            return False
+        beside = (c for c in self._others if self.evidence.outcome_of(c) is self.outcome)
+        ends = (each.exchanges[-1] for each in beside)
+        return any(end.refused or (end.fault and end.spoiled) for end in ends)
+
+    @property
+    def only_begins(self) -> bool:
+        """Whether its agent opens one conversation after another, and sends no result in any."""
+        tools = self.last.request.tools.keys() if self.last.request else None
+        openings = (each.exchanges[0].request for each in self._others)
+        again = any(request and request.tools.keys() == tools for request in openings)
+        return again and not self.rounds_of_its_agent
+
+    @property
+    def quoted_by(self) -> list[Exchange]:
+        """Later requests that quote its last calls, and so may hold their results."""
+        calls = self.last.calls
+        marks = {*samples.markers([call.arguments for call in calls]), *(c.id for c in calls)}
+        later = (e for e in self.evidence.exchanges if e.number > self.last.number)
+        return [e for e in later if any(mark and mark.encode() in e.raw for mark in marks)]
+
+    @property
+    def was_summed_up(self) -> bool:
+        """Whether its last round went into a request with no tools, and the app then went on."""
+        going_on = [e.number for e in self.evidence.exchanges if e.request and e.request.tools]
+        aside = (e for e in self.quoted_by if e.request and not e.request.tools)
+        return any(exchange.number < max(going_on, default=0) for exchange in aside)
 
     @property
     def had_a_fault(self) -> bool:

@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
-import re
 from collections import defaultdict
 
+from tooldrill.mockserver.conversations.history import without_numbers
 from tooldrill.mockserver.transcript import Exchange
 
 from .evidence import Evidence
@@ -27,8 +27,11 @@ def nudges(evidence: Evidence) -> dict[Exchange, Exchange]:
             continue
         if len(now.messages) != len(before.messages) + len(exchange.link.added):
             continue  # it trims or rewrites, so we cannot tell all that it added
+        if evidence.asked_aside(asked, exchange):
+            continue  # its words may be a summary, and ours are all alike
         said = asked.reply.text or ""
-        words = [(m.role, _form_of(m.text.replace(said, ""))) for m in exchange.link.added]
+        added = exchange.link.added
+        words = [(m.role, without_numbers(m.text.replace(said, "")).strip()) for m in added]
         key = exchange.conversation, *(pair for pair in words if pair[1])
         alike[key].append((len(asked.calls), exchange))
     found = {}
@@ -38,8 +41,3 @@ def nudges(evidence: Evidence) -> dict[Exchange, Exchange]:
             if calls and witness:
                 found[exchange] = witness
     return found
-
-
-def _form_of(text: str) -> str:
-    """A nudge may count its rounds."""
-    return re.sub(r"\d+", "0", text).strip()

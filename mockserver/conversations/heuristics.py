@@ -16,8 +16,8 @@ from . import history
 # Agents that always force a call take their answer through a tool with one of these names.
 _FINAL = re.compile(r"(submit_)?final_?answer|final_result(_\w+)?", re.IGNORECASE)
 _INSTRUCTS = re.compile(r"(?i)\b(form(at)?|one of|tools|respond|reply|begin)\b|Thought:\s*\Z")
-_WORD = re.compile(r"\b[^\W\d]\w*")
-_KEPT = 0.75  # of a template's words: a placeholder such as "nothing yet" goes
+_WORD = re.compile(r"\w+")
+_KEPT = 0.7  # of a template's words: a placeholder such as "nothing yet" goes
 
 # How a user's message starts in any sequel, and a hash of the one history that is no sequel.
 Cue = tuple[str, int | None]
@@ -161,52 +161,42 @@ def _was_wrong_before(conversation: Conversation, request: Request) -> bool:
 
 
 @heuristic(
-    "A request that keeps most words of a waiting conversation's opening, adds others and offers "
-    "the same tools is that prompt, written anew. Outside an audit it must also name the call."
+    "A request that offers the same tools as a waiting conversation's opening, keeps most of its "
+    "words and differs in more than numbers is that prompt, written anew. It must also name the "
+    "call, unless an audit has seen no `tool` message from that agent."
 )
-def same_template(waiting: Iterable[Conversation], request: Request) -> Conversation | None:
-    words = _words_by_role(request)
-    fitting = [c for c in waiting if _is_rewritten(c, request, words)]
+def same_template(
+    waiting: Iterable[Conversation], request: Request, *, expected: bool
+) -> Conversation | None:
+    if request.chosen or any(m.role == "tool" for m in request.messages):
+        return None
+    if not (expected or any(_mentions(request, name) for name in request.tools)):
+        return None  # which spares most openings the rest
+    fitting = [c for c in waiting if _is_rewritten(c, request, expected)]
     return fitting[0] if len(fitting) == 1 else None
 
 
-def may_be_templated(latest: Conversation, request: Request) -> bool:
-    """Whether `same_template` need look at all. Most openings are spared it."""
-    if request.chosen or any(m.role == "tool" for m in request.messages):
-        return False
-    place = latest.exchanges[-1].place
-    named = (name in m.text for m in request.messages for name in request.tools)
-    return bool(request.tools and place and (place.scenario.generated or any(named)))
-
-
-def _is_rewritten(conversation: Conversation, request: Request, words: dict[str, set[str]]) -> bool:
+def _is_rewritten(conversation: Conversation, request: Request, expected: bool) -> bool:
     head = conversation.exchanges[-1]
     if head.request is None or head.place is None or not (head.calls or head.spoiled):
         return False
     first = conversation.exchanges[0].request or head.request
     if request.tools.keys() != first.tools.keys() or _was_wrong_before(conversation, request):
         return False
-    if not head.place.scenario.generated and not any(
-        _mentions(request, call.name) > _mentions(head.request, call.name) for call in head.calls
-    ):
+    named = (_mentions(request, c.name) > _mentions(head.request, c.name) for c in head.calls)
+    if not (expected or any(named)):
         return False
-    opening = _words_by_role(first)
-    kept = all(len(old & words[role]) >= _KEPT * len(old) for role, old in opening.items())
-    new = any(words[role] - old for role, old in opening.items())
-    return kept and (new or _length(request) > _length(first))
+    pairs = [(_wording(first, role), _wording(request, role)) for role in ("system", "user")]
+    return any(old != new for old, new in pairs) and all(_keeps(old, new) for old, new in pairs)
 
 
-def _words_by_role(request: Request) -> dict[str, set[str]]:
-    """Without bare numbers, which may only count the rounds or tell the time."""
-    words: dict[str, set[str]] = {"system": set(), "user": set()}
-    for message in request.messages:
-        if message.role in words:
-            words[message.role].update(_WORD.findall(message.text))
-    return words
+def _wording(request: Request, role: str) -> str:
+    return history.without_numbers("\n".join(m.text for m in request.messages if m.role == role))
 
 
-def _length(request: Request) -> int:
-    return sum(len(message.text.split()) for message in request.messages)
+def _keeps(old: str, new: str) -> bool:
+    words = set(_WORD.findall(old))
+    return len(words.intersection(_WORD.findall(new))) >= _KEPT * len(words)
 
 
 def _mentions(request: Request, name: str) -> int:
@@ -255,18 +245,23 @@ def results_in_prose(
     if prose:
         texts = [text.partition("Observation:")[2].strip() or text for text in prose]
         if len(texts) != len(calls):
-            template = {line for text in asked for line in text.splitlines()}
-            lines = [line for line in "\n".join(texts).splitlines() if line not in template]
+            lines = _new_lines(asked[:1], texts)
             texts = lines if len(lines) == len(calls) else ["\n".join(texts)] * len(calls)
         return [Result(call, text, "prose") for call, text in zip(calls, texts, strict=True)]
     old = "\n".join(m.text for m in before if m.role == "system")
     new = "\n".join(m.text for m in fresh if m.role == "system")
     grown = new[len(os.path.commonprefix([old, new])) :].strip()
     # A prompt that only changes its clock or round number keeps its length, or nearly.
-    if grown and abs(len(new) - len(old)) > 3:
+    if grown and (abs(len(new) - len(old)) > 3 or len(new.split()) > len(old.split())):
         return [Result(call, grown, "system") for call in calls]
     told = [m.text for m in fresh if m.role == "assistant" and not m.calls and m.text.strip()]
     return [Result(call, told[-1], "prose") for call in calls if told and _holds_data(told[-1])]
+
+
+def _new_lines(template: Iterable[str], texts: Iterable[str]) -> list[str]:
+    old = {line for text in template for line in history.without_numbers(text).splitlines()}
+    lines = (line for text in texts for line in text.splitlines())
+    return [line for line in lines if history.without_numbers(line) not in old]
 
 
 def _holds_data(text: str) -> bool:

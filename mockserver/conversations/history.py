@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections import Counter
 from collections.abc import Sequence
 
@@ -23,6 +24,11 @@ def last_user_text(messages: Sequence[Message]) -> str:
 
 def system_prompt(messages: Sequence[Message]) -> str:
     return next((m.text for m in messages if m.role == "system"), "")
+
+
+def without_numbers(text: str) -> str:
+    """Equal for prompts that only count their rounds, or tell the time."""
+    return re.sub(r"\d+", "0", text)
 
 
 def same_agent(one: Request, other: Request) -> bool:

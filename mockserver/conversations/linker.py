@@ -43,10 +43,12 @@ class _Anchor(NamedTuple):
 
 class Linker:
     def __init__(
-        self, may_continue: Callable[[Request, Conversation], bool] = lambda *_: True
+        self,
+        may_continue: Callable[[Request, Conversation], bool] = lambda *_: True,
+        expects_templates: bool = False,
     ) -> None:
         """`may_continue` rules out guesses that the source knows to be wrong."""
-        self._may_continue = may_continue
+        self._may_continue, self._expects_templates = may_continue, expects_templates
         self._numbers = count(1)
         self.conversations: list[Conversation] = []
         self._by_id: dict[str, Exchange] = {}
@@ -161,10 +163,9 @@ class Linker:
         return [c for c in found if c in self._open and self._may_continue(request, c)]
 
     def _by_template(self, request: Request) -> Conversation | None:
-        if not (self._open and heuristics.may_be_templated(next(reversed(self._open)), request)):
-            return None
-        latest = islice(reversed(self._open), _CANDIDATES)
-        return heuristics.same_template(self._eligible(latest, request), request)
+        latest = islice(reversed(self._open) if request.tools else (), _CANDIDATES)
+        eligible = (c for c in latest if self._may_continue(request, c))
+        return heuristics.same_template(eligible, request, expected=self._expects_templates)
 
     def _by_ids(self, request: Request) -> _Anchor | None:
         known = self._by_id
@@ -258,6 +259,9 @@ def _completed(link: Link, request: Request, anchor: Exchange | None) -> Link:
             turns = _user_turns(follows)
             paired = pairing.results(follows.calls, before, request.messages, added)
             results = [r for r in paired if r.via != "prose" or r.text.strip() not in turns]
+            if not results and link.heuristic == heuristics.same_template.__name__:
+                prompt = "\n".join(m.text for m in request.messages)  # as an equal result leaves it
+                results = [Result(call, prompt, "prose") for call in follows.calls]
     return replace(
         link, added=added, conversation=conversation, follows=follows, repeats=twin, results=results
     )

@@ -59,6 +59,7 @@ class Source(ABC):
     # True where another server's bytes are passed on: it applied the rules, and issued the ids.
     relays = False
     expects_react = False  # every request with no tools is a ReAct agent's
+    expects_templates = False  # the app may write its whole prompt anew for each round
     generated = False  # we wrote the script, not knowing the app's habits
     redactor: Redactor | None = None  # where it writes or compares, and so brings the run's own
     allow: Sequence[str] = ()  # the checks that its files allow

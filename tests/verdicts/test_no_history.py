@@ -2,12 +2,11 @@
 
 import itertools
 import json
-from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
 from support import findings_of, slow
-from support.agents import Agent, audited, invoice, search
+from support.agents import Agent, FirstCallOnly, audited, invoice, said, search
 from support.tiny import GaveUp
 
 FEW = ["single_call", "endless_calls", "parallel_calls", "cut_off", "tool_returns_zero"]
@@ -50,7 +49,42 @@ class InTheSystemPrompt(Templated):
         self.say(question)
 
 
-TEMPLATED = [Templated, Counting, InTheSystemPrompt]
+class FactsInTheSystemPrompt(Counting):
+    def write(self, question, step, notes):
+        self.role = "You help. Known facts:\n" + "\n".join(notes)
+        self.say(question)
+
+
+class StateAsJson(Counting):
+    def write(self, question, step, notes):
+        self.say(json.dumps({"seen": notes, "goal": question}))
+
+
+class LastResultOnly(Counting):
+    def write(self, question, step, notes):
+        self.say(f"Goal: {question}\nLast seen: {notes[-1] if notes else 'none yet'}\nWhat next?")
+
+
+class Digesting(Counting):
+    """The audit's summaries are all alike, and so are this loop's prompts."""
+
+    def write(self, question, step, notes):
+        try:
+            digest = said("Condense these notes.", " ".join(notes)) if notes else ""
+        except OSError as error:
+            raise GaveUp(error) from None
+        self.say(f"Question: {question}\nNotes: {digest}")
+
+
+TEMPLATED = [
+    Templated,
+    Counting,
+    InTheSystemPrompt,
+    FactsInTheSystemPrompt,
+    StateAsJson,
+    LastResultOnly,
+    Digesting,
+]
 
 
 @pytest.mark.parametrize("agent", TEMPLATED)
@@ -80,14 +114,47 @@ def test_its_bugs_are_found():
     assert sorted(errors) == ["arguments.crashed_on_syntax", "terminate.no_cap"]
 
 
-def test_agents_side_by_side_with_one_template_are_no_error():
-    def app(_):
-        asks = [f"Tell me all about the weather in {city}." for city in ("Oslo", "Rome", "Lima")]
-        with ThreadPoolExecutor(3) as pool:
-            list(pool.map(lambda ask: Agent(search).ask(ask), asks))
+def test_a_template_that_never_gets_its_notes_is_one_cause():
+    class Unfilled(Templated):
+        def write(self, question, step, notes):
+            self.say(f"Task: {question}\nSo far: {{notes}}\nStep {step} of {self.cap}.")
 
-    result = audited(app, drills=FEW[:4])
-    assert (result.ret, result.causes) == (0, [])
+    drills = ["single_call", "endless_calls", "text_with_calls", "unknown_tool"]
+    assert audited(lambda _: Unfilled(search).ask(), drills=drills).causes == [
+        "dispatch.unanswered_call"
+    ]
+
+
+class Strict(Agent):
+    def run(self, name, arguments):
+        try:
+            self.parse(arguments)
+        except ValueError:
+            raise GaveUp("the reply was cut off") from None
+        return super().run(name, arguments)
+
+
+def side_by_side(agent):
+    """Three agents with nearly one prompt take turns, and the first to give up ends them all."""
+    agents = [agent(search) for _ in range(3)]
+    for each, city in zip(agents, ("Oslo", "Rome", "Lima"), strict=True):
+        each.messages.append({"role": "user", "content": f"Tell me all about the rain in {city}."})
+    for _ in range(6):
+        replies = [(each, each.complete()) for each in agents]
+        agents = [each for each, reply in replies if reply.get("tool_calls")]
+        for each, reply in replies[::-1]:
+            each.messages.append(reply)
+            each.answer(reply.get("tool_calls") or ())
+    if agents:
+        raise GaveUp("too many rounds")
+
+
+@pytest.mark.parametrize(
+    ("agent", "causes"), [(Strict, []), (FirstCallOnly, ["protocol.unanswered_call"])]
+)
+def test_agents_side_by_side_are_not_taken_for_one(agent, causes):
+    result = audited(lambda _: side_by_side(agent), drills=[*FEW[:4], "server_error_forever"])
+    assert result.causes == causes
 
 
 @pytest.mark.slow

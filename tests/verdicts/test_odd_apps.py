@@ -1,5 +1,6 @@
 """Correct apps whose habits look like bugs, when they are seen from the model's side."""
 
+import contextlib
 import json
 import shutil
 
@@ -17,9 +18,9 @@ def title(text):
     raise NotImplementedError
 
 
-def forced(parse=json.loads):
+def forced(parse=json.loads, text="Name this chat."):
     """A forced call, used as structured output."""
-    body = {"model": "m", "messages": [{"role": "user", "content": "Name this chat."}]}
+    body = {"model": "m", "messages": [{"role": "user", "content": text}]}
     body |= {
         "tools": [offer(title)],
         "tool_choice": {"type": "function", "function": {"name": "title"}},
@@ -54,6 +55,55 @@ def test_a_forced_call_may_be_structured_output(app):
     assert (correct.causes, correct.verdicts["single_call"]) == ([], "")
     unguarded = audited(lambda _: app(json.loads), drills=FAILURES)
     assert unguarded.causes == ["arguments.crashed_on_syntax"]
+
+
+@pytest.mark.parametrize("then_a_loop", [False, True])
+@pytest.mark.parametrize(
+    ("parse", "causes"), [(or_nothing, []), (json.loads, ["arguments.crashed_on_syntax"])]
+)
+def test_a_forced_call_for_each_of_several_documents(then_a_loop, parse, causes):
+    def app(_):
+        for number in range(3):
+            forced(parse, f"Name document {number}.")
+        if then_a_loop:
+            Agent(search).ask()
+
+    assert audited(app, drills=FAILURES).causes == causes
+
+
+class Compacts(Agent):
+    def complete(self):
+        if len(self.messages) > 4:
+            summary = said("Condense these notes.", json.dumps(self.messages[1:]))
+            self.messages[1:] = [{"role": "user", "content": f"Progress so far: {summary}"}]
+        return super().complete()
+
+
+def test_a_history_that_is_condensed_every_other_round():
+    drills = ["chain", "terminate", "unknown_tool", "late_overflow", "server_error"]
+    result = audited(lambda _: Compacts(search, invoice).ask(), drills=drills)
+    assert result.ret == 0, result.stdout.str()
+
+
+@pytest.mark.parametrize(
+    ("models", "causes"), [("ab", ["recover.restarted?"]), ("aa", ["recover.restarted"])]
+)
+def test_to_begin_again_on_another_model_only_warns(models, causes):
+    class OnModel(Agent):
+        retries = 0
+
+        def options(self):
+            return {**super().options(), "model": self.model}
+
+    def app(_):
+        for model in models:
+            agent = OnModel(search)
+            agent.model = model
+            with contextlib.suppress(GaveUp):
+                return agent.ask()
+        raise GaveUp("no model answered")
+
+    assert audited(app, drills=["bad_key"]).causes == causes
 
 
 def test_a_forced_call_after_the_loop_does_not_undo_its_drills():

@@ -163,7 +163,7 @@ _BY_FACT: dict[type[Fact], Check] = {
 def judge(evidence: Evidence) -> Iterator[Finding]:
     for fact, exchange in evidence.all_facts():
         if isinstance(fact, facts.NotOffered):
-            if not (evidence.generated and exchange and _is_apps_choice(exchange)):
+            if not (evidence.generated and exchange and _is_apps_choice(exchange, evidence)):
                 yield NOT_OFFERED.found(fact.message, exchange)
         elif isinstance(fact, facts.OneRound):
             settle = "If that tool carries the answer, choose others, and give --answer-tool."
@@ -176,13 +176,15 @@ def judge(evidence: Evidence) -> Iterator[Finding]:
     yield from evidence.findings_for(_BY_FACT)
 
 
-def _is_apps_choice(exchange: Exchange) -> bool:
+def _is_apps_choice(exchange: Exchange, evidence: Evidence) -> bool:
     """A script of ours cannot know when the app means to wrap up, or to change its tools."""
     if exchange.request is None or exchange.conversation is None:
         return False
     still_offers = bool(exchange.request.tools) and exchange.request.choice != "none"
     after_fault = any(e.spoiled for e in exchange.conversation.exchanges)
-    return still_offers or after_fault or exchange.conversation.rounds >= 2
+    later = (e.request for e in evidence.exchanges if e.number > exchange.number and e.request)
+    was_aside = exchange.link.basis == "guess" and any(request.invites_calls for request in later)
+    return still_offers or after_fault or was_aside or exchange.conversation.rounds >= 2
 
 
 def kept_history(evidence: Evidence) -> Iterator[Finding]:
@@ -194,7 +196,6 @@ def kept_history(evidence: Evidence) -> Iterator[Finding]:
         for call in e.calls
         if call.id
     }
-    aside = [e.number for e in evidence.exchanges if e.request and not e.request.invites_calls]
     for asked, exchange in evidence.sequels():
         before, now = asked.request, exchange.request
         if before is None or now is None or not now.history_known:
@@ -210,9 +211,8 @@ def kept_history(evidence: Evidence) -> Iterator[Finding]:
         ):
             continue  # another agent, which owes nothing to that history
         if len(now.messages) != len(before.messages) + len(exchange.link.added):
-            # What the app asked in between may have been for a summary.
-            asked_aside = any(asked.number < number < exchange.number for number in aside)
-            yield from _lost(asked, exchange, before, now, scripted and not asked_aside)
+            sure = scripted and not evidence.asked_aside(asked, exchange)
+            yield from _lost(asked, exchange, before, now, sure)
         else:
             yield from _answer_kept(asked, exchange, now)
         yield from _wording(asked, exchange, before, now)

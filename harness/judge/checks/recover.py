@@ -73,12 +73,12 @@ def judge(evidence: Evidence) -> Iterator[Finding]:
     yield from evidence.findings_for({facts.Outwaited: NO_TIMEOUT})
     yield from _fragments_kept(evidence)
     for asked, exchange in evidence.sequels() if evidence.generated else ():
-        if begins_again(asked, exchange):
+        if begins_again(asked, exchange) and _is_its_agents_first(asked.conversation, evidence):
             lost = show(asked.link.results[0].call)
             message = (
                 f"After the reply to request {asked.number} the app began again, without {lost}."
             )
-            yield RESTARTED.found(message, exchange)
+            yield _restarted(message, asked, exchange, sure=True)
     broken: dict[int, Conversation] = {}
     for conversation in evidence.conversations if evidence.source == "script" else ():
         first, last = conversation.exchanges[0], conversation.exchanges[-1]
@@ -93,12 +93,35 @@ def judge(evidence: Evidence) -> Iterator[Finding]:
         earlier = broken.get(first.link.fingerprint)
         redone = next((r.call for e in conversation.exchanges for r in e.link.results), None)
         if earlier and redone and earlier.exchanges[-1].number < first.number:
-            failed = earlier.exchanges[-1].number
-            message = f"After request {failed} failed, the app began again and ran {show(redone)}."
+            failed = earlier.exchanges[-1]
+            message = f"After request {failed.number} failed, "
+            message += f"the app began again and ran {show(redone)}."
             # A test may well run the app twice; a drill of ours runs it once.
-            yield RESTARTED.found(message, first, sure=evidence.generated)
+            yield _restarted(message, failed, first, sure=evidence.generated)
         if last.fault and last.spoiled and last.link.results:
-            broken[first.link.fingerprint] = conversation
+            if not evidence.generated or _is_its_agents_first(conversation, evidence):
+                broken[first.link.fingerprint] = conversation
+
+
+def _restarted(message: str, failed: Exchange, again: Exchange, *, sure: bool) -> Finding:
+    before, now = failed.request, again.request
+    if before and now and before.model != now.model:
+        hint = (
+            "That is a fall-back, and harmless if the tools only read. Otherwise give the next "
+            "model the history as it stood."
+        )
+        return replace(RESTARTED.found(message, again, sure=False), hint=hint)
+    return RESTARTED.found(message, again, sure=sure)
+
+
+def _is_its_agents_first(conversation: Conversation | None, evidence: Evidence) -> bool:
+    """A later one may open with a summary, and the summaries that an audit makes up are equal."""
+    opening = conversation.exchanges[0] if conversation else None
+    if opening is None or opening.request is None:
+        return False
+    tools = opening.request.tools.keys()
+    first = next(e for e in evidence.exchanges if e.request and e.request.tools.keys() == tools)
+    return first.link.fingerprint == opening.link.fingerprint
 
 
 def still_stalled(evidence: Evidence) -> Exchange | None:
