@@ -14,6 +14,7 @@ from tooldrill.mockserver.model import Reply
 anthropic = pytest.importorskip("anthropic")
 HI = {"role": "user", "content": "Hi"}
 TEXT = {"type": "text", "text": "Well."}
+MARKED = {**TEXT, "cache_control": {"type": "ephemeral"}}
 THOUGHT = {"type": "thinking", "thinking": "Hm.", "signature": "c2ln"}
 BUDGET = {"type": "enabled", "budget_tokens": 1024}
 IMAGE = {"type": "image", "source": {"type": "url", "url": "https://pictures.test/a.png"}}
@@ -68,6 +69,7 @@ REFUSED = [
     ("invalid_choice", {"tool_choice": {"type": "tool"}}, "tool.name: Field required"),
     ("temperature_range", {"temperature": 1.5}, "temperature: range: 0..1"),
     ("invalid_call_id", turns([use("f:0")], [result("f:0")]), "tool_use.id: String should match"),
+    ("too_many_cache_marks", {"system": [MARKED], **turns("Yes?", [MARKED] * 4)}, "Found 5."),
     ("input_not_object", turns([use(input="{}")], [result()]), "valid dictionary"),
     ("content_not_string", turns([use()], [result(content={})]), "Found an object, but"),
     ("invalid_tool_name", {"tools": [{**TOOL, "name": "a.b"}]}, "tools.0.custom.name: String"),

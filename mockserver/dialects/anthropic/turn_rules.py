@@ -229,6 +229,17 @@ def system_in_messages(view: View) -> Errors:
                 yield ApiError(f"messages.{i}: only later models are known to take this role.")
 
 
+@rule(
+    "More than four blocks have `cache_control`.",
+    "Mark a copy of the newest message, or take the old mark off: the history keeps each one.",
+)
+def too_many_cache_marks(view: View) -> Errors:
+    blocks = [*dicts(view.body.get("tools")), *dicts(view.body.get("system"))]
+    blocks += [placed.block for turn in view.turns for placed in turn.blocks]
+    if (count := sum(bool(block.get("cache_control")) for block in blocks)) > 4:
+        yield ApiError(f"A maximum of 4 blocks with cache_control may be provided. Found {count}.")
+
+
 def overflow(request: Request, limit: int) -> ApiError:
     return ApiError(f"prompt is too long: {tokens.estimate(request)} tokens > {limit} maximum")
 

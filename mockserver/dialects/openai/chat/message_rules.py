@@ -139,7 +139,8 @@ def long_call_id(view: View) -> Errors:
 @rule(
     "chat",
     "A message's content is neither text nor a list of parts.",
-    "Turn a tool's result into a string, for example with json.dumps(result).",
+    "Give the message that it names a string: json.dumps(result) for a tool's result, and only "
+    "the `content` of a reply.",
 )
 def content_not_string(view: View) -> Errors:
     for i, message in view.odd_contents:
