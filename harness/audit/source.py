@@ -24,6 +24,7 @@ from tooldrill.mockserver.transcript import Exchange, Link
 
 from .calls import CallMaker, Choice
 from .questions import PLAIN_ANSWER, Question, answers_to, question_of
+from .stage import ANSWER_BEGINS
 from .tool_sets import Profile, Route, ToolNames, ToolSet
 
 _MADE_UP = 30  # answers in a row with no step of the script, and three more for each open call
@@ -221,6 +222,9 @@ class AuditSource(Source):
             noted.append(facts.OtherUsers("It holds messages from another user's conversation."))
         own = [turn.text for turn in earlier if turn.user == user]
         answered = any(message.role == "assistant" for message in request.messages)
-        if own and request.history_known and not answered and own[0] not in words:
-            noted.append(facts.Forgot("The user's earlier turn and its answer are not sent."))
+        if own and request.history_known and not answered:
+            if own[0] not in words:
+                noted.append(facts.Forgot("The user's earlier turn and its answer are not sent."))
+            elif ANSWER_BEGINS not in words:
+                noted.append(facts.Forgot("The answer to the user's earlier turn is not sent."))
         return noted

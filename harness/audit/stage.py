@@ -11,8 +11,9 @@ from tooldrill.mockserver.sources.script import replies
 from .calls import CallMaker, Choice
 from .tool_sets import ToolSet
 
+ANSWER_BEGINS = "That is all"
 # With a wide character, an emoji and a line separator, for the faults that split text.
-ANSWER = Step("That is all: 完了 🌧\u2028done.")
+ANSWER = Step(f"{ANSWER_BEGINS}: 完了 🌧\u2028done.")
 
 
 class TooFewRounds(CannotApply):

@@ -24,7 +24,9 @@ def with_circumstances(finding: Finding, evidence: Evidence) -> Finding:
     exchange = next((e for e in evidence.exchanges if e.number == finding.request), None)
     if exchange is None or finding.severity != "error" or (asked := exchange.link.follows) is None:
         return finding
-    if len(exchange.link.results) >= len(asked.calls) or not (exchange.request and asked.request):
+    # The API refuses a call with only words after it, such as the user's next ones.
+    results = [r for r in exchange.link.results if r.via != "prose" or not exchange.refused]
+    if len(results) >= len(asked.calls) or not (exchange.request and asked.request):
         return finding
     raised = any(r.error and asked.number <= r.after < exchange.number for r in evidence.tool_runs)
     holds = {

@@ -132,6 +132,7 @@ ENDINGS: dict[Situation, list[_Row]] = {
             chain.LOW_CAP,
             "The app stopped after one round of calls, so the model cannot chain two.",
         ),
+        _Row("returned", lambda t: heuristics.may_have_reported(t.outcome)),
         _Row(
             "returned",
             lambda t: t.last.calls and heuristics.printed_nothing(t.outcome),
@@ -151,6 +152,14 @@ ENDINGS: dict[Situation, list[_Row]] = {
         _Row("gave_up", lambda t: t.cut_off),
         _Row("gave_up", _always, arguments.GAVE_UP, "The app gave up on {call}: {summary}"),
         _BEGAN_ANEW,
+        _Row(
+            "returned",
+            lambda t: heuristics.may_have_reported(t.outcome),
+            arguments.DROPPED_BAD_CALL,
+            "The model sent {flaw}, {call}. The app did not answer it, and exited with 0.",
+            _never,
+            settle="If what it printed reports the failure, say so with --gives-up-with 0.",
+        ),
         _Row(
             "any",
             _always,

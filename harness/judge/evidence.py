@@ -91,12 +91,14 @@ class Evidence:
         last = conversation.exchanges[-1].number
         return next((outcome for count, outcome in self.earlier if count == last), self.outcome)
 
-    def asked_aside(self, earlier: Exchange, later: Exchange) -> bool:
-        """Whether the app asked with no tools between these two, as for a summary."""
+    def between(self, earlier: Exchange, later: Exchange) -> Sequence[Exchange]:
         numbered = attrgetter("number")
         start = bisect_right(self.exchanges, earlier.number, key=numbered)
-        between = self.exchanges[start : bisect_left(self.exchanges, later.number, key=numbered)]
-        return any(e.request and not e.request.invites_calls for e in between)
+        return self.exchanges[start : bisect_left(self.exchanges, later.number, key=numbered)]
+
+    def asked_aside(self, earlier: Exchange, later: Exchange) -> bool:
+        """Whether the app asked with no tools between these two, as for a summary."""
+        return any(e.request and not e.request.invites_calls for e in self.between(earlier, later))
 
     def sequels(self) -> Iterator[tuple[Exchange, Exchange]]:
         """Each reply with the first accepted request that went on from it."""

@@ -91,16 +91,22 @@ def printed_nothing(outcome: Outcome) -> bool:
     )
 
 
+@heuristic("A command whose last lines hold a sentence may have told its user of a failure.")
+def may_have_reported(outcome: Outcome) -> bool:
+    lines = [line for line in outcome.said.splitlines() if line.strip()]
+    return any(len(re.findall(r"[^\W\d]{2,}", line)) >= 3 for line in lines[-2:])
+
+
 @heuristic("A thread with an HTTP client's module on its stack is asking the model.")
 def is_asking(modules: Iterable[str]) -> bool:
     clients = ("openai", "httpx", "httpcore", "http.client", "urllib", "requests", "aiohttp")
     return any(module.startswith(clients) for module in modules)
 
 
-@heuristic("A router's prompt names its answers: in quotes, in capitals, or in a list.")
+@heuristic("A router's prompt names its answers: in quotes or tags, in capitals, or in a list.")
 def labels_in(prompt: str) -> list[str]:
     word = r"[^\W\d][\w-]{1,30}"
-    quoted = re.findall(rf"""["'`]({word})["'`]""", prompt)
+    quoted = re.findall(rf"""["'`>]({word})["'`<]""", prompt)
     bulleted = re.findall(rf"^\s*(?:[-*]|\d\.) +({word}) *(?:[:(-]|$)", prompt, re.MULTILINE)
     lists = re.findall(rf"{word}(?:(?:, | ?[|/] ?){word})*(?:,? or |, | ?[|/] ?){word}", prompt)
     listed = [label for found in lists for label in re.findall(word, found) if label != "or"]

@@ -37,7 +37,8 @@ def weighed(
     if outcome.kind not in ("returned", "crashed", "gave_up"):
         return outcome
     if any(_is_declared(outcome, each) for each in gives_up_with):
-        return replace(outcome, kind="gave_up", doubt="", declared=True)
+        summary = outcome.summary or "exit code 0"
+        return replace(outcome, kind="gave_up", summary=summary, doubt="", declared=True)
     last = next((e for e in reversed(exchanges) if e.conversation), None)
     if last is None or not (outcome.doubt or outcome.kind == "returned"):
         return outcome

@@ -98,7 +98,7 @@ class Linker:
     def link(self, request: Request) -> Link:
         """What the request goes on from. It is in its conversation only after `join`."""
         fingerprint = history.fingerprint(request.messages)
-        anchor = self._by_ids(request) or self._by_echoes(request.messages)
+        anchor = self._by_ids(request) or self._by_echoes(request)
         if anchor is not None:
             conversation, stranger = self._going_on_from(anchor.exchange)
             link = Link(
@@ -183,10 +183,13 @@ class Linker:
                         return _Anchor(known[call_id], "id")
         return None
 
-    def _by_echoes(self, messages: Sequence[Message]) -> _Anchor | None:
+    def _by_echoes(self, request: Request) -> _Anchor | None:
+        messages, ids = request.messages, request.form.call_ids
         spoken = (i for i in range(len(messages) - 1, -1, -1) if messages[i].role == "assistant")
         for index in islice(spoken, 4):
             message = messages[index]
+            if ids and message.calls and ids.made_here(message.calls[0].id):
+                continue  # an earlier run's, or its id would have placed it
             said = _said(message.text, message.calls)
             for key in (said, _names(message.calls)):
                 if key not in self._waiting:

@@ -71,3 +71,14 @@ def test_a_wrong_guess_stays_on_record_and_is_not_held_against_the_app():
     assert chat.ask(history, tools=TOOLS)["content"] == "Done."
     assert stranger.link is guess
     assert chat.findings() == []
+
+
+def test_a_title_for_an_earlier_runs_chat_takes_no_step():
+    earlier = Chat(CALL, {"say": "."})
+    history = ASKED + answered(earlier.ask(ASKED, tools=TOOLS))
+    chat = Chat(CALL, {"say": "Cold."}, otherwise="A title")
+    reply = chat.ask(ASKED, tools=TOOLS)
+    assert chat.ask([*history, {"role": "user", "content": "Name it."}])["content"] == "A title"
+    assert chat.link.basis == "opening"
+    assert chat.ask(ASKED + answered(reply), tools=TOOLS)["content"] == "Cold."
+    assert chat.findings() == []

@@ -28,6 +28,11 @@ def routed_in_words(last):
     {"billing": Agent(invoice), "tech": last(reboot)}.get(desk, Agent(invoice)).ask()
 
 
+def routed_in_tags(last):
+    if said("Reply with <desk>billing</desk>, <desk>tech</desk>.", "Hi") == "tech":
+        last(reboot).ask()
+
+
 def guarded(last):
     if chosen("Is this about our shop?", "Hi", on_topic={"type": "boolean"})["on_topic"]:
         last(reboot).ask()
@@ -76,6 +81,7 @@ def supervised(last):
 APPS = [
     routed,
     routed_in_words,
+    routed_in_tags,
     guarded,
     retrieving_and_titled,
     handing_off,

@@ -6,7 +6,7 @@ import shutil
 
 import pytest
 
-from support import found_in
+from support import found_in, tiny_app
 from support.agents import Agent, audited, chosen, invoice, offer, said, search
 from support.inprocess import cli
 from support.tiny import GaveUp, post
@@ -227,3 +227,28 @@ def test_a_node_chat_may_end_with_its_input(tmp_path):
     (tmp_path / "s.yaml").write_text("{prompt: Hi, steps: [{say: Hello}]}")
     done = cli("run", "s.yaml", "--json=r.json", "--", "node", "chat.mjs", cwd=tmp_path)
     assert (done.returncode, found_in(tmp_path / "r.json")) == (0, [])
+
+
+STOPS_AT_AN_UNKNOWN_TOOL = """
+def run(self, name, arguments, run=Tiny.run):
+    if name != "lookup":
+        print({words!r})
+        raise SystemExit(0)
+    return run(self, name, arguments)
+Tiny.run = run
+"""
+
+
+@pytest.mark.parametrize(
+    ("words", "options", "checks"),
+    [
+        ("Bot: None", [], ["arguments.dropped_call"]),
+        ("Sorry, I have no such tool.", [], ["arguments.dropped_call?"]),
+        ("Sorry, I have no such tool.", ["--gives-up-with=0"], ["arguments.gave_up?"]),
+    ],
+)
+def test_a_command_may_say_sorry_and_exit_with_0(words, options, checks, tmp_path):
+    app = tiny_app(STOPS_AT_AN_UNKNOWN_TOOL.format(words=words))
+    report = tmp_path / "r.json"
+    cli("audit", "--all-tools", "--drill=unknown_tool", *options, "--json", report, "--", *app)
+    assert found_in(report) == checks

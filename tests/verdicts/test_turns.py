@@ -5,7 +5,7 @@ import asyncio
 import pytest
 
 from support import found_in, tiny_app
-from support.agents import Agent, audited, search
+from support.agents import Agent, audited, invoice, said, search
 from support.inprocess import cli, run_pytest
 from support.tiny import GaveUp
 
@@ -37,6 +37,27 @@ class Chat(Agent):
 
     def repair(self, start, error):
         del self.messages[start:]
+
+
+class Delegates(Chat):
+    """Its sub-agent gets the same words from the audit in each turn."""
+
+    def __init__(self):
+        def research(topic):
+            return Agent(invoice, role="You research.").ask(topic)
+
+        Agent.__init__(self, research)
+
+
+class RewritesTheQuestion(Chat):
+    def ask(self, question):
+        return super().ask(said("Make this question stand alone.", question))
+
+
+class KeepsNoAnswers(Chat):
+    def ask(self, question):
+        self.messages = [m for m in self.messages if m["role"] == "user"]
+        return super().ask(question)
 
 
 class SavesNoResults(Chat):
@@ -245,3 +266,22 @@ def test_a_command_takes_turns_on_standard_input(tmp_path, after, checks):
     done = cli("audit", "--all-tools", *drills, "--json", tmp_path / "r.json", "--", *app)
     assert (done.returncode, found_in(tmp_path / "r.json")) == (len(checks), checks)
     assert ("1 passed, 1 failed" if checks else "2 passed") in done.stdout
+
+
+@pytest.mark.parametrize("chat", [Delegates, RewritesTheQuestion])
+def test_the_next_turn_is_no_restart(chat):
+    drills = ["turn_after_error", "turn_after_empty_answer"]
+    result = audited(lambda drill: drill.converse(lambda: chat().ask), drills=drills)
+    assert (result.ret, result.causes) == (0, [])
+
+
+def test_a_chat_that_keeps_only_the_questions():
+    result = audited(lambda drill: drill.converse(lambda: KeepsNoAnswers().ask), drills=TURNS[:1])
+    assert result.causes == ["chain.history_lost?"]
+
+
+def test_a_call_left_open_by_a_failed_turn_gets_that_hint():
+    result = audited(
+        lambda drill: drill.converse(lambda: UndoesOneMessage().ask), drills=["turn_after_error"]
+    )
+    assert result.runs[0]["findings"][0]["hint"].startswith("When a turn ends early")

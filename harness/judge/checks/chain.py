@@ -307,7 +307,7 @@ def _lost(
         key = result.echo.id if result.echo and result.echo.id else result.call.id or result.text
         if gone.pop(key, 0) and not result.call.flaw and result.text not in words:
             message = f"The result of {show(result.call)} was in request {asked.number}, "
-            message += "and is missing one round later."
+            message += f"and is missing {'one round later' if asked.calls else 'in the next turn'}."
             yield HISTORY_LOST.found(message, exchange, sure=sure and not replaced)
             return
     if not (asked.calls or asked.spoiled or any(m.role == "assistant" for m in now.messages)):

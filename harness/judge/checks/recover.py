@@ -73,7 +73,7 @@ def judge(evidence: Evidence) -> Iterator[Finding]:
     yield from evidence.findings_for({facts.Outwaited: NO_TIMEOUT})
     yield from _fragments_kept(evidence)
     for asked, exchange in evidence.sequels() if evidence.generated else ():
-        if begins_again(asked, exchange) and _is_its_agents_first(asked.conversation, evidence):
+        if begins_again(asked, exchange) and _is_same_task(asked, exchange, evidence):
             lost = show(asked.link.results[0].call)
             message = (
                 f"After the reply to request {asked.number} the app began again, without {lost}."
@@ -97,10 +97,10 @@ def judge(evidence: Evidence) -> Iterator[Finding]:
             message = f"After request {failed.number} failed, "
             message += f"the app began again and ran {show(redone)}."
             # A test may well run the app twice; a drill of ours runs it once.
-            yield _restarted(message, failed, first, sure=evidence.generated)
+            if not evidence.generated or _is_same_task(failed, first, evidence):
+                yield _restarted(message, failed, first, sure=evidence.generated)
         if last.fault and last.spoiled and last.link.results:
-            if not evidence.generated or _is_its_agents_first(conversation, evidence):
-                broken[first.link.fingerprint] = conversation
+            broken[first.link.fingerprint] = conversation
 
 
 def _restarted(message: str, failed: Exchange, again: Exchange, *, sure: bool) -> Finding:
@@ -114,14 +114,13 @@ def _restarted(message: str, failed: Exchange, again: Exchange, *, sure: bool) -
     return RESTARTED.found(message, again, sure=sure)
 
 
-def _is_its_agents_first(conversation: Conversation | None, evidence: Evidence) -> bool:
-    """A later one may open with a summary, and the summaries that an audit makes up are equal."""
-    opening = conversation.exchanges[0] if conversation else None
-    if opening is None or opening.request is None:
+def _is_same_task(failed: Exchange, again: Exchange, evidence: Evidence) -> bool:
+    """An audit's own words repeat: its summaries, and what it hands an agent in the next turn."""
+    if any(e.has(facts.NextTurn) for e in (*evidence.between(failed, again), again)):
         return False
-    tools = opening.request.tools.keys()
+    tools = again.request.tools.keys() if again.request else None
     first = next(e for e in evidence.exchanges if e.request and e.request.tools.keys() == tools)
-    return first.link.fingerprint == opening.link.fingerprint
+    return first.link.fingerprint == again.link.fingerprint
 
 
 def still_stalled(evidence: Evidence) -> Exchange | None:
