@@ -11,6 +11,7 @@ from collections.abc import Callable, Sequence
 from itertools import takewhile
 
 from tooldrill.harness.judge.checks.dispatch import RESULT_NOT_SENT
+from tooldrill.harness.judge.heuristics import is_next_document
 from tooldrill.harness.judge.verdict import Run
 from tooldrill.mockserver import facts
 from tooldrill.mockserver.conversations import history
@@ -203,7 +204,7 @@ class Explorer:
                 tool_set.looping += batch
             else:
                 _note_ending(tool_set, asked.calls[0], run)
-                tool_set.is_output |= any(_is_next_document(asked, e) for e in run.exchanges)
+                tool_set.is_output |= any(is_next_document(asked, e) for e in run.exchanges)
             return len(lead) + position
         return sum(_after(asked, run, tool_set)[0] for asked in _scripted_calls(run))
 
@@ -255,17 +256,10 @@ def _after(asked: Exchange, run: Run, tool_set: ToolSet) -> tuple[bool, list[Req
         same_agent = tool_set.is_offered_by(request)
         if request.invites_calls and not (same_agent and request.tools.keys() <= tool_set.names):
             others.append(request)
-        if same_agent and not _is_next_document(asked, exchange):
+        if same_agent and not is_next_document(asked, exchange):
             return True, others
         has_result = has_result or (exchange.link.follows is asked and bool(exchange.link.results))
     return has_result and not others, others
-
-
-def _is_next_document(asked: Exchange, exchange: Exchange) -> bool:
-    """Whether the app forces the same call for another text, as it does to extract data."""
-    forced = asked.request and asked.request.chosen
-    opens = exchange.link.basis == "opening" and exchange.link.fingerprint != asked.link.fingerprint
-    return bool(forced and opens and exchange.request and exchange.request.chosen == forced)
 
 
 def _went_wrong(run: Run) -> bool:

@@ -20,9 +20,7 @@ def as_scenario(plan: Plan, choice: Choice, sets: Sequence[ToolSet]) -> Scenario
     assert own_set is not None
     by_names = {each.names: each for each in sets}
     steps: list[Step] = []
-    callers: list[
-        Scenario
-    ] = []  # agents that have the drilled one inside a tool, or hand off to it
+    callers: list[Scenario] = []  # agents that have the drilled one in a tool, or hand back to it
     first_offer = None
     for names, tool in plan.route.calls.items():
         first_offer = first_offer or Matcher(tools=tuple(sorted(names)))

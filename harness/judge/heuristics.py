@@ -10,6 +10,7 @@ from pathlib import Path
 from tooldrill.harness.spy.lookup import in_a_library
 from tooldrill.mockserver.model import Request
 from tooldrill.mockserver.support.heuristics import heuristic
+from tooldrill.mockserver.transcript import Exchange
 
 from .evidence import Outcome
 
@@ -113,6 +114,13 @@ def labels_in(prompt: str) -> list[str]:
     return list(
         dict.fromkeys([*quoted, *bulleted, *listed, *re.findall(r"\b[A-Z_]{2,}\b", prompt)])
     )
+
+
+@heuristic("An app that forces the same call for another text takes each as structured output.")
+def is_next_document(asked: Exchange, exchange: Exchange) -> bool:
+    forced = asked.request and asked.request.chosen
+    opens = exchange.link.basis == "opening" and exchange.link.fingerprint != asked.link.fingerprint
+    return bool(forced and opens and exchange.request and exchange.request.chosen == forced)
 
 
 @heuristic("A prompt with tags for tools, or with a function's JSON Schema, offers them as text.")
