@@ -108,13 +108,19 @@ class Runner(Loop):
             return json.dumps(lookup(city), default=str)
 
         request = {**self.request(), "tools": [tool], "max_iterations": 15, "stream": self.stream}
+        runner = self.client.beta.messages.tool_runner(**request)
         try:
-            reply = self.drive(self.client.beta.messages.tool_runner(**request))
+            reply = self.drive(runner)
         except httpx2.TransportError as error:
             raise GaveUp("the stream is broken") from error
         if reply.stop_reason != "end_turn":
             raise GaveUp(f"the model stopped with {reply.stop_reason}")
+        runner.set_messages_params(self.keep)  # the runner has the turn, in a history of its own
         return self.text_of(reply)
+
+    def keep(self, sent):
+        self.messages = [message for message in sent["messages"] if message["content"]]
+        return sent
 
     def drive(self, runner):
         return runner.until_done()
