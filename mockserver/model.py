@@ -44,6 +44,10 @@ class Form:
     call_ids: CallIds | None = None
     in_text: bool = False  # calls and results are lines of a message, and arguments free text
 
+    def is_our_id(self, call_id: str) -> bool:
+        """Whether this process issued it, in any run."""
+        return self.call_ids is not None and self.call_ids.made_here(call_id)
+
 
 @dataclass(slots=True)
 class Call:

@@ -203,11 +203,8 @@ class Session:
             ask.unreadable = facts.NotJson("The request's body is not a JSON object.")
 
     def _is_late(self, request: Request) -> bool:
-        ids, call_id = (
-            request.form.call_ids,
-            request.messages[-1].call_id if request.messages else "",
-        )
-        return bool(ids and ids.made_here(call_id)) and not self._linker.knows(call_id)
+        call_id = request.messages[-1].call_id if request.messages else ""
+        return request.form.is_our_id(call_id) and not self._linker.knows(call_id)
 
     def _keep(self, answer: Answer, exchange: Exchange, *, joins: bool) -> None:
         exchange.reply, exchange.error, exchange.fault = answer.reply, answer.error, answer.fault

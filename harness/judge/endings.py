@@ -76,6 +76,7 @@ def _crash_on(flaw: Flaw, check: Check) -> _Row:
     )
 
 
+_SUMMED_UP = _Row("any", lambda t: t.generated and t.was_summed_up)
 _BEGAN_ANEW = _Row(
     "any",
     lambda t: t.generated and t.last.calls and t.only_begins and not t.forces_a_tool,
@@ -125,7 +126,7 @@ ENDINGS: dict[Situation, list[_Row]] = {
     ],
     Situation.AT_CAP: [
         _Row("any", lambda t: not t.last.calls and not t.last.has(facts.WrapUp)),
-        _Row("any", lambda t: t.generated and t.was_summed_up),
+        _SUMMED_UP,
         _Row(
             "any",
             lambda t: t.generated and not t.had_a_fault and t.rounds_of_its_agent < 2,
@@ -148,7 +149,7 @@ ENDINGS: dict[Situation, list[_Row]] = {
         _crash_on("unknown_tool", arguments.CRASHED_ON_UNKNOWN_TOOL),
         _Row("any", lambda t: t.conversation.finished),
         _Row("any", lambda t: t.generated and t.survived_a_bad_call),  # it may allow only so many
-        _Row("any", lambda t: t.generated and t.was_summed_up),
+        _SUMMED_UP,
         _Row("gave_up", lambda t: t.cut_off),
         _Row("gave_up", _always, arguments.GAVE_UP, "The app gave up on {call}: {summary}"),
         _BEGAN_ANEW,
@@ -244,7 +245,7 @@ ENDINGS: dict[Situation, list[_Row]] = {
             _never,
         ),
         _Row("any", _may_stop),
-        _Row("any", lambda t: t.generated and t.was_summed_up),
+        _SUMMED_UP,
         _BEGAN_ANEW,
         _Row(
             "any",

@@ -126,9 +126,10 @@ class LastTurn:
     @property
     def was_summed_up(self) -> bool:
         """Whether its last round went into a request with no tools, and the app then went on."""
-        going_on = [e.number for e in self.evidence.exchanges if e.request and e.request.tools]
+        offers = (e.number for e in self.evidence.exchanges if e.request and e.request.tools)
+        last_offer = max(offers, default=0)
         aside = (e for e in self.quoted_by if e.request and not e.request.tools)
-        return any(exchange.number < max(going_on, default=0) for exchange in aside)
+        return any(exchange.number < last_offer for exchange in aside)
 
     @property
     def had_a_fault(self) -> bool:

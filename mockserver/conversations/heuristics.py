@@ -127,8 +127,8 @@ def _goes_on_from(head: Exchange, request: Request) -> bool:
         return False
     fresh = history.added(before, now)
     if results := [m for m in fresh if m.role == "tool"]:
-        ids = request.form.call_ids  # one of ours that placed nothing is from an earlier run
-        return not (ids and any(ids.made_here(m.call_id) for m in results))
+        # An id of ours that placed nothing is from an earlier run.
+        return not any(request.form.is_our_id(m.call_id) for m in results)
     if offered:  # another user's opening has only another system prompt, of much the same form
         prompts = [m.text for m in before if m.role == "system"]
         extended = any(old in m.text for m in fresh for old in prompts if m.role == "system")

@@ -11,7 +11,7 @@ place to a stranger, it goes on in a branch that leaves the stranger out.
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Callable, Collection, Hashable, Iterable, Sequence
+from collections.abc import Callable, Collection, Hashable, Iterable, Iterator, Sequence
 from dataclasses import replace
 from functools import lru_cache
 from itertools import count, islice, takewhile
@@ -158,13 +158,13 @@ class Linker:
         if (head := conversation.exchanges[-1]).spoiled:
             self._spoiled.setdefault(head.link.fingerprint, {})[conversation] = None
 
-    def _eligible(self, found: Iterable[Conversation], request: Request) -> list[Conversation]:
+    def _eligible(self, found: Iterable[Conversation], request: Request) -> Iterator[Conversation]:
         """For a guess: those that are owed a request, and that this one may go on with."""
-        return [c for c in found if c in self._open and self._may_continue(request, c)]
+        return (c for c in found if c in self._open and self._may_continue(request, c))
 
     def _by_template(self, request: Request) -> Conversation | None:
         latest = islice(reversed(self._open) if request.tools else (), _CANDIDATES)
-        eligible = (c for c in latest if self._may_continue(request, c))
+        eligible = self._eligible(latest, request)
         return heuristics.same_template(eligible, request, expected=self._expects_templates)
 
     def _by_ids(self, request: Request) -> _Anchor | None:
@@ -184,11 +184,11 @@ class Linker:
         return None
 
     def _by_echoes(self, request: Request) -> _Anchor | None:
-        messages, ids = request.messages, request.form.call_ids
+        messages = request.messages
         spoken = (i for i in range(len(messages) - 1, -1, -1) if messages[i].role == "assistant")
         for index in islice(spoken, 4):
             message = messages[index]
-            if ids and message.calls and ids.made_here(message.calls[0].id):
+            if message.calls and request.form.is_our_id(message.calls[0].id):
                 continue  # an earlier run's, or its id would have placed it
             said = _said(message.text, message.calls)
             for key in (said, _names(message.calls)):
