@@ -23,7 +23,6 @@ TABLE = Path(__file__).parent.parent / "mockserver/dialects/openai/rules/shapes.
 # The description's items double as replies, and require all that a reply has. Recorded requests
 # show that less will do.
 NEVER_REQUIRED = {"id", "status", "annotations", "logprobs", "detail"}
-NEEDS_ITS_ID = {"ItemReferenceParam", "ChatCompletionMessageToolCall", "Prompt"}
 REQUIRED = {"OutputMessage": ["role", "content"], "ReasoningItem": ["type", "summary"]}
 CHECKED_ITEMS = {*REQUIRED, "FunctionToolCall", "CustomToolCall"}
 ACCEPTED_EMPTY = {"StopConfiguration"}
@@ -63,6 +62,12 @@ class Description:
     def __init__(self, schemas):
         self.schemas = schemas
         self.replies = {ref["$ref"].split("/")[-1] for ref in schemas["OutputItem"]["oneOf"]}
+        # Only an item of the history may leave out its id; elsewhere the id is what is asked for.
+        self.items = {
+            ref["$ref"].split("/")[-1]
+            for union in ("Item", "InputItem")
+            for ref in schemas[union]["oneOf"]
+        } - {"ItemReferenceParam"}
 
     def shape(self, schema, name=""):
         if "$ref" in schema:
@@ -100,7 +105,7 @@ class Description:
         return _variant(fields, REQUIRED.get(name, required), values)
 
     def _is_needed(self, key, schema, name):
-        if key == "type" or (key == "id" and name in NEEDS_ITS_ID):
+        if key == "type" or (key == "id" and name not in self.items):
             return True
         nullable = schema.get("nullable") or {"type": "null"} in schema.get("anyOf", ())
         built_in = name in self.replies - CHECKED_ITEMS
