@@ -58,20 +58,23 @@ def _variant(fields, required=(), values=None):
     return {"fields": fields, "required": list(required), "values": values}
 
 
+def _referred_name(reference):
+    return reference["$ref"].split("/")[-1]
+
+
 class Description:
     def __init__(self, schemas):
         self.schemas = schemas
-        self.replies = {ref["$ref"].split("/")[-1] for ref in schemas["OutputItem"]["oneOf"]}
+        self.replies = self._members("OutputItem")
         # Only an item of the history may leave out its id; elsewhere the id is what is asked for.
-        self.items = {
-            ref["$ref"].split("/")[-1]
-            for union in ("Item", "InputItem")
-            for ref in schemas[union]["oneOf"]
-        } - {"ItemReferenceParam"}
+        self.items = self._members("Item", "InputItem") - {"ItemReferenceParam"}
+
+    def _members(self, *unions):
+        return {_referred_name(ref) for union in unions for ref in self.schemas[union]["oneOf"]}
 
     def shape(self, schema, name=""):
         if "$ref" in schema:
-            name = schema["$ref"].split("/")[-1]
+            name = _referred_name(schema)
             return self.shape(self.schemas[name], name)
         if options := schema.get("oneOf") or schema.get("anyOf"):
             return reduce(either, [self.shape(o, name) for o in options if o.get("type") != "null"])
