@@ -3,6 +3,7 @@
 python dev.py demo         play scenarios to an example app, and audit another
 python dev.py test [ARGS]  run the quick tests; ARGS go to pytest
 python dev.py slow [ARGS]  run the slow ones
+python dev.py tripped      name the checks that no test trips; .ci/run shows how
 python dev.py pin          write down the audit's verdicts on the correct loops anew
 python dev.py lint         ruff on all code, mypy on the source
 python dev.py wheel        build the wheel, and try it outside the checkout
@@ -32,7 +33,7 @@ from pathlib import Path
 
 ROOT = Path(__file__).resolve().parent
 LOCK = ROOT / "requirements-dev.lock"
-PIP = ("-m", "pip", "install", "-q", "--disable-pip-version-check")
+PIP = ("-m", "pip", "install", "-q", "--disable-pip-version-check", "--no-compile")
 PYTHONS = {"oldest": "3.11", "newest": "3.14"}
 
 
@@ -79,7 +80,7 @@ def npm(*arguments: str, cwd: Path) -> None:
 def set_up_clients() -> Path:
     for lock in sorted((ROOT / "tests/clients/envs").glob("*.txt")):
         installed(ROOT / ".envs" / lock.stem, lock)
-    for folder in ("tests/clients/apps", "examples/vitest"):
+    for folder in ("tests/clients/apps", "tests/clients/mcp", "examples/vitest"):
         npm("ci", cwd=ROOT / folder)
     return set_up()
 
@@ -117,7 +118,7 @@ def wheel(python: Path) -> None:
         for part in ("examples", "scenarios"):
             shutil.copytree(ROOT / part, folder / part)
         demo(clean, folder)
-        run(clean, "-P", ROOT / "tests/support/guides.py", ROOT / "docs/tutorial.md", cwd=folder)
+        run(clean, "-P", ROOT / "tests/support/guides.py", cwd=folder)
 
 
 def interpreter(version: str) -> str | Path:
@@ -154,6 +155,8 @@ def main_job(age: str, arguments: list[str]) -> None:
 
 
 def main() -> None:
+    # The tests start Python hundreds of times. Without cached bytecode they take twice as long.
+    os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
     match sys.argv[1:]:
         case ["demo"]:
             demo(set_up(), ROOT)
@@ -161,6 +164,8 @@ def main() -> None:
             run(set_up(), "-m", "pytest", *(arguments or ["-q", "-n", "auto"]))
         case ["slow", *arguments]:
             run(set_up(), "-m", "pytest", "-m", "slow", *(arguments or ["-q", "-n", "auto"]))
+        case ["tripped"]:
+            run(set_up(), "-c", "from support import tripped; tripped.verify()", cwd=ROOT / "tests")
         case ["pin"]:
             run(set_up(), "-m", "support.pinned", cwd=ROOT / "tests")
         case ["lint"]:

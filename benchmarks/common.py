@@ -24,7 +24,7 @@ TOOLS = [
 
 
 def medians(rounds, **contestants):
-    """Each contestant runs once a round, so that a change in the machine's load hits all alike."""
+    """Run each contestant once a round, so that a change in the machine's load hits all alike."""
     results = [{name: run() for name, run in contestants.items()} for _ in range(rounds)]
     return {name: statistics.median(result[name] for result in results) for name in contestants}
 
@@ -35,13 +35,13 @@ def seconds(function, *arguments, **keywords):
     return time.perf_counter() - began
 
 
-def row(measure, ours, theirs, ratio, target):
-    verdict = "met" if ratio <= target else "**missed**"
-    print(f"| {measure} | {ours} | {theirs} | {ratio:.3g} | {target:g}, {verdict} |", flush=True)
+def row(measure, ours, theirs, ratio, target=None):
+    verdict = f"{target:g}, {'met' if ratio <= target else '**missed**'}" if target else ""
+    print(f"| {measure} | {ours} | {theirs} | {ratio:.3g} | {verdict} |", flush=True)
 
 
 def history(length, tag):
-    """A chat of this many messages, with tool rounds, that ends on a user's turn."""
+    """Make a chat of this many messages, with tool rounds, that ends on a user's turn."""
     messages = [{"role": "system", "content": "You are a helpful assistant."}]
     for n in range(length):
         function = {"name": "weather", "arguments": f'{{"city": "City {n}"}}'}

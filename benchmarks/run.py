@@ -1,4 +1,4 @@
-"""Measure tooldrill and its rivals, and print the figures of docs/speed.md, with our targets.
+"""Measure tooldrill and its rivals, and print the figures of docs/reference/speed.md.
 
 python dev.py bench [suites] [audits] [servers] [growth] [cassettes]
 """

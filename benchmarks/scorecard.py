@@ -1,4 +1,4 @@
-"""Audit the ten clients' apps, and print the tables of docs/clients.md.
+"""Audit the ten clients' apps, and print the results for docs/reference/clients.md.
 
 python dev.py scorecard [CLIENT]...
 """

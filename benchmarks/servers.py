@@ -8,6 +8,7 @@ import sys
 import time
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
+from pathlib import Path
 
 import psutil
 from common import AIMOCK, TOOLS, history, medians, row, running
@@ -21,6 +22,8 @@ app.post("/v1/chat/completions")(lambda: {})
 uvicorn.run(app, port=int(sys.argv[2]))
 """
 CONNECTIONS = 32
+# Unscripted, LLMock calls one of the offered tools. Like us, it then logs nothing for a request.
+LLMOCK = [Path(sys.executable).with_name("llmock"), "serve", "--log-level", "warning"]
 
 
 def tooldrill(path):
@@ -67,7 +70,7 @@ def load(port, requests):
 
 
 def cpu(count, shape, **commands):
-    """Microseconds of each server's own time per request, once it is warm."""
+    """Measure each server's CPU time per request in microseconds, once it is warm."""
 
     def spent(process, port):
         before = sum(process.cpu_times()[:2])
@@ -90,7 +93,7 @@ def start(command):
 
 
 def calling(folder):
-    """The commands of both servers, set to reply to each request with one tool call."""
+    """Return the commands of both servers, set to reply to each request with one tool call."""
     call = {"name": "weather", "arguments": json.dumps(ARGUMENTS)}
     fixtures = [{"match": {"userMessage": "asks"}, "response": {"toolCalls": [call]}}]
     (folder / "aimock.json").write_text(json.dumps({"fixtures": fixtures}))
@@ -100,14 +103,15 @@ def calling(folder):
 
 def measure(folder):
     ours, aimock = calling(folder)
-    for name, count, shape, target in [
-        ("5 messages", 6000, {}, 1.5),
-        ("streamed", 6000, {"stream": True}, 1.5),
-        ("200 messages", 1500, {"length": 200}, 1.5),
+    for name, count, shape in [
+        ("5 messages", 6000, {}),
+        ("streamed", 6000, {"stream": True}),
+        ("200 messages", 1500, {"length": 200}),
     ]:
-        took = cpu(count, shape, a=ours, b=aimock)
-        figures = f"{took['a']:.0f} µs", f"aimock {took['b']:.0f} µs"
-        row(f"server CPU per request, {name}", *figures, took["a"] / took["b"], target)
+        took = cpu(count, shape, ours=ours, aimock=aimock, llmock=LLMOCK)
+        rivals = f"aimock {took['aimock']:.0f} µs, LLMock {took['llmock']:.0f} µs"
+        ratio = took["ours"] / min(took["aimock"], took["llmock"])
+        row(f"server CPU per request, {name}", f"{took['ours']:.0f} µs", rivals, ratio, 1.3)
 
     (folder / "say.json").write_text(json.dumps([{"say": TEXT}]))
     ours = tooldrill(folder / "say.json")

@@ -47,6 +47,13 @@ def url(aimock_session):
 def test(url, n):
     ask(base_url=url, api_key="-")
 """,
+    "LLMock": """
+@each
+def test(llmock, n):
+    llmock.call_tool("weather", {"city": "Paris"}).call_tool("time", {"city": "Paris"})
+    llmock.reply("Sunny at noon.")
+    ask()
+""",
     "vcrpy": """
 @pytest.mark.vcr
 @each
@@ -54,7 +61,7 @@ def test(n):
     ask(base_url="http://127.0.0.1:PORT/v1", api_key="-")
 """,
 }
-PLUGINS = {"tooldrill": "tooldrill", "aimock": "aimock", "vcrpy": "recording"}
+PLUGINS = {"tooldrill": "tooldrill", "aimock": "aimock", "LLMock": "llmock", "vcrpy": "recording"}
 AUDIT = """
 import statistics, sys, time, pytest, tooldrill
 sys.path.insert(0, {examples!r})
@@ -88,7 +95,7 @@ def warm():
 
 
 def pytest(folder, file, plugin, *options):
-    """A run with only this plugin."""
+    """Run pytest with only this plugin."""
     command = [sys.executable, "-m", "pytest", "-q", "--disable-plugin-autoload", file, *options]
     command += ["-p", plugin] if plugin else []
     return subprocess.run(
@@ -105,9 +112,9 @@ def measure(folder):
         pytest(folder, "test_vcrpy.py", "recording", "--record-mode=once")
     runs = {n: partial(seconds, pytest, folder, f"test_{n}.py", p) for n, p in PLUGINS.items()}
     took = medians(5, **runs)
-    rivals = f"aimock {took['aimock']:.1f} s, vcrpy {took['vcrpy']:.1f} s"
-    ratio = took["tooldrill"] / min(took["aimock"], took["vcrpy"])
-    row("200 tests of three requests", f"{took['tooldrill']:.1f} s", rivals, ratio, 0.5)
+    ours = took.pop("tooldrill")
+    rivals = ", ".join(f"{name} {spent:.1f} s" for name, spent in took.items())
+    row("200 tests of three requests", f"{ours:.1f} s", rivals, ours / min(took.values()), 0.45)
 
     (folder / "test_none.py").write_text("def test(): pass")
     start = partial(seconds, pytest, folder, "test_none.py")

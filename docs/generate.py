@@ -1,5 +1,6 @@
 """Write the parts of the manual that come from the code: python dev.py docs."""
 
+import inspect
 import json
 import os
 import re
@@ -9,6 +10,8 @@ import tempfile
 import textwrap
 from pathlib import Path
 
+import tooldrill
+from tooldrill import strategies
 from tooldrill.harness.cli import catalogues
 from tooldrill.harness.judge.findings import FAMILIES
 from tooldrill.mockserver.dialects import COMPATIBLE, DIALECTS, FAULTS, PROVIDERS, RULES
@@ -24,9 +27,12 @@ def table(head, rows):
 
 
 def checks():
-    text = "# Checks\n\nEach finding comes from a check, whose id you can give to `--allow`. "
-    text += "A check of severity `error` only warns where it is not sure. Each "
-    text += "[rule](rules.md) is also a check, `protocol.NAME`.\n"
+    text = (
+        "# Checks\n\nEach finding comes from a check, whose id you can give to `--allow` or "
+        "`--require`. The severity here is the worst that it gives: a finding with no "
+        "[proof](../verdicts.md) is a warning. Each [rule](rules.md) is also a check, "
+        "`protocol.NAME`. `tooldrill checks` prints this list.\n"
+    )
     rows = [r for r in catalogues.rows("checks") if r["id"].removeprefix("protocol.") not in RULES]
     for family, question in FAMILIES.items():
         own = [
@@ -45,8 +51,10 @@ def apis_with(rule):
 
 
 def rules():
-    text = "# Rules\n\nWhat the real API refuses, tooldrill refuses in its words. What is not "
-    text += "established warns. `rules_off` switches a rule off, for each API that has it.\n"
+    text = (
+        "# Rules\n\nIf the real API is known to refuse a request, tooldrill refuses it in the same "
+        "words. Where that is not certain, it only warns. `--rule-off` switches a rule off.\n"
+    )
     for provider in PROVIDERS:
         own = (r for d in DIALECTS.values() if d.provider is provider for r in d.rules)
         rows = [
@@ -68,11 +76,11 @@ def faults():
         if r["name"] not in FAULTS
     ]
     return (
-        "# Faults\n\nA fault is a way in which a model or its server misbehaves. Each can be the "
-        "`fault:` of a scenario's step, and each is a drill of [the audit](audit.md). Those that "
-        "are not its default need `--all-drills`. A dialect is one form of API. "
-        "[Anthropic](anthropic.md#faults) and [Gemini](gemini.md#faults) skip broken JSON where "
-        "they send arguments as an object.\n\n"
+        "# Faults and drills\n\nA fault is a way in which a model or its server misbehaves. You "
+        "can name one in a scenario's step, and each is a drill of "
+        "[the audit](../guides/audit.md). Some run only with `--all-drills`, since they are "
+        "rare, much like another, or particular to other providers. "
+        "`tooldrill faults` and `tooldrill drills` print these lists.\n\n"
         f"{table(['fault', 'what happens', 'dialects', 'default'], rows)}\n"
         "## Drills\n\nBeside one for each fault, the audit has these.\n\n"
         f"{table(['drill', 'family', 'what happens', 'needs a watched tool'], drills)}"
@@ -84,6 +92,8 @@ def server(row):
     if row.thinking:
         off = " or ".join(f"`{k}: {json.dumps(v)}`" for k, v in row.thinking.switches.items())
         notes.append(f"Replies carry `{row.thinking.key}`, unless the request has {off}.")
+        if quiet := row.thinking.off_by_default:
+            notes.append(f"Models that match `{quiet}` think only if the request asks them to.")
     if row.lacks:
         notes.append(f"Of OpenAI's rules it lacks {', '.join(f'`{r}`' for r in row.lacks)}.")
     if reworded := dict.fromkeys(f"`{rule}`" for each in row.rewords for rule in each.rules):
@@ -98,14 +108,52 @@ def server(row):
 
 
 def scenario_keys():
-    levels = {"": keys.TOP, "step ": keys.STEP, "fault ": keys.FAULT}
-    rows = [
-        [f"{at}`{k}`", text]
-        for at, own in levels.items()
-        for k, (_, text) in own.items()
-        if k != "$schema"
+    levels = {
+        "the scenario": keys.TOP,
+        "a step": keys.STEP,
+        "a fault": keys.FAULT,
+        "a matcher": keys.MATCHER,
+        "`usage`": keys.USAGE,
+    }
+    tables = [
+        table(
+            [f"key of {level}", "meaning"],
+            [[f"`{key}`", text] for key, (_, text) in own.items() if key != "$schema"],
+        )
+        for level, own in levels.items()
     ]
-    return table(["key", "meaning"], rows)
+    answers = [[f"`{name}`", text] for name, text in keys.MCP_FAULTS.items()]
+    return "\n".join([*tables, table(["value of `mcp`", "meaning"], answers)])
+
+
+def python_entry(name, member):
+    """Give a function's signature without its types, or a property's name, and its docstring."""
+    if not isinstance(member, property):
+        signature = inspect.signature(member)
+        parameters = [
+            each.replace(annotation=each.empty, default=shown_default(each))
+            for each in signature.parameters.values()
+            if each.name not in ("self", "test")
+        ]
+        name += str(inspect.Signature(parameters))
+    return f"### `{name}`\n\n{inspect.getdoc(member)}\n"
+
+
+def shown_default(parameter):
+    is_plain = parameter.default is None or isinstance(parameter.default, str | int | tuple)
+    return parameter.default if is_plain or parameter.default is parameter.empty else Unset()
+
+
+class Unset:
+    def __repr__(self):
+        return "…"
+
+
+def python_api():
+    members = {f"drill.{k}": v for k, v in vars(tooldrill.Drill).items() if not k.startswith("_")}
+    members["@tooldrill.audit"] = tooldrill.audit
+    members |= {f"strategies.{name}": getattr(strategies, name) for name in strategies.__all__}
+    return "\n".join(python_entry(name, member) for name, member in members.items())
 
 
 def failure():
@@ -117,7 +165,7 @@ def failure():
         command = [
             "tooldrill",
             "audit",
-            "--all-tools",
+            "--stub-tools",
             "--drill=same_tool_twice",
             "--",
             "python",
@@ -131,8 +179,10 @@ def failure():
         output = subprocess.run(
             command, cwd=folder, env=env, capture_output=True, encoding="utf-8"
         ).stdout
-    lines = re.sub(r"call_[A-Za-z0-9]{24}", "call_…", output).partition("1. ")[2].splitlines()[:-2]
-    lines = [line.removeprefix("   ") for line in lines]
+    finding = re.sub(r"call_[A-Za-z0-9]{24}", "call_…", output).partition("1. ")[2]
+    lines = re.split(r"(?<=app\.py Hi)\n", finding)[0].splitlines()
+    # The times differ from run to run, and would make the page stale.
+    lines = [re.sub(r"^ *\d+\.\ds ", "     ", line.removeprefix("   ")) for line in lines]
     wrapped = (
         textwrap.fill(line, 96)
         if line[:1].isalpha()
@@ -146,14 +196,23 @@ def failure():
 
 def pages():
     """By path: the text that each file should have."""
-    found = {"docs/checks.md": checks(), "docs/rules.md": rules(), "docs/faults.md": faults()}
+    found = {
+        "docs/reference/checks.md": checks(),
+        "docs/reference/rules.md": rules(),
+        "docs/reference/faults.md": faults(),
+    }
     found["docs/scenario.schema.json"] = (
         json.dumps(json_schema(), ensure_ascii=False, indent=2) + "\n"
     )
     for path, name, text in [
         ("README.md", "failure", failure()),
-        ("docs/scenarios.md", "keys", scenario_keys()),
-        ("docs/compatible.md", "servers", "\n".join(map(server, COMPATIBLE.values()))),
+        ("docs/reference/scenario.md", "keys", scenario_keys()),
+        ("docs/reference/python.md", "api", python_api()),
+        (
+            "docs/providers/compatible.md",
+            "servers",
+            "\n".join(server(row) for row in COMPATIBLE.values() if row.adds or row.faults),
+        ),
     ]:
         before, start, rest = (
             (ROOT / path).read_text(encoding="utf-8").partition(f"<!-- {name} -->\n")

@@ -12,6 +12,7 @@ import jsonschema_rs
 from openai import AsyncOpenAI
 
 MAX_ROUNDS = 10
+CUT_OFF = "... (the answer was cut off)"
 CELSIUS = {"Tokyo": 18, "Paris": 12}
 PARAMETERS: Any = {
     "type": "object",
@@ -41,13 +42,16 @@ async def get_weather(city: str, unit: str = "°C") -> dict[str, Any]:
     return {"city": city, "temperature": degrees, "unit": unit}
 
 
+FUNCTIONS = {"get_weather": get_weather}
+
+
 async def run_tool(function: dict[str, str]) -> str:
     try:
-        if function["name"] != "get_weather":
+        if function["name"] not in FUNCTIONS:
             raise LookupError(f"there is no tool {function['name']}")
         args = json.loads(function["arguments"] or "{}")
         jsonschema_rs.validate(PARAMETERS, args)
-        result = await get_weather(**args)
+        result = await FUNCTIONS[function["name"]](**args)
     except Exception as error:
         result = {"error": str(error).partition("\n")[0]}
     return json.dumps(result, ensure_ascii=False, default=str)
@@ -58,19 +62,22 @@ async def plain_turn(client: AsyncOpenAI, messages: list[Any]) -> tuple[str, lis
         model="gpt-4o-mini", messages=messages, tools=TOOLS, max_tokens=200
     )
     message = reply.choices[0].message
-    return message.content or "", [call.model_dump() for call in message.tool_calls or []]
+    text, calls = message.content or "", [call.model_dump() for call in message.tool_calls or []]
+    if reply.choices[0].finish_reason == "length" and not calls:
+        text += CUT_OFF
+    return text, calls
 
 
 async def streamed_turn(client: AsyncOpenAI, messages: list[Any]) -> tuple[str, list[Any]]:
     stream = await client.chat.completions.create(
         model="gpt-4o-mini", messages=messages, tools=TOOLS, stream=True, max_tokens=200
     )
-    text, finished = "", False
+    text, finish_reason = "", None
     calls: dict[int, Any] = {}
     async for chunk in stream:
         for choice in chunk.choices:
             text += choice.delta.content or ""
-            finished = finished or choice.finish_reason is not None
+            finish_reason = finish_reason or choice.finish_reason
             for part in choice.delta.tool_calls or []:
                 empty = {
                     "id": part.id,
@@ -81,8 +88,10 @@ async def streamed_turn(client: AsyncOpenAI, messages: list[Any]) -> tuple[str, 
                 if part.function:
                     function["name"] += part.function.name or ""
                     function["arguments"] += part.function.arguments or ""
-    if not finished:
+    if finish_reason is None:
         raise GaveUp("the reply broke off")
+    if finish_reason == "length" and not calls:
+        text += CUT_OFF
     return text, list(calls.values())
 
 

@@ -23,12 +23,15 @@ from tooldrill.mockserver.support.errors import UsageError, refusals_explained
 from tooldrill.mockserver.transcript import Exchange
 
 from . import reports, settings
-from .files import recording
+from .files import recording, tool_results
 from .judge.evidence import Outcome
 from .judge.findings import Finding
 from .judge.verdict import Run
+from .reports.baseline import Baseline
 from .run import LiveRun
+from .spy import lookup
 from .spy.hooks import REAL, Stub, ToolRun
+from .spy.stubbing import MADE_UP, Stubbing, Wording
 from .spy.watched import Watched
 from .targets import environment
 from .targets.base import turns_in
@@ -40,6 +43,8 @@ _PathLike = str | os.PathLike[str]
 _Ending = type[BaseException] | str | int  # an exception class, its name, or an exit code
 Endings = _Ending | Iterable[_Ending]
 _Step = Mapping[str, Any] | Callable[[dict[str, Any]], Mapping[str, Any]]
+Stubs = Iterable[Any] | Mapping[Any, Any]  # functions or names; a mapping also gives their values
+WORDING = Wording('stub=["{}"]', 'stub={{"{}": VALUE}}', 'tools=["{}"]')
 _active: list[Drill] = []
 
 
@@ -83,8 +88,20 @@ class Options:
     notes: list[str] | None = None  # takes what became of each recording, which is else printed
 
 
+def stubs_in(given: Stubs) -> tuple[dict[str, Any], dict[str, Any]]:
+    """Read the argument `stub`. Return the tools' values and their functions, both by name."""
+    if not isinstance(given, Mapping):
+        is_one = isinstance(given, str) or callable(given) or not isinstance(given, Iterable)
+        pairs = [(tool, MADE_UP) for tool in ([given] if is_one else given)]
+    else:
+        pairs = list(given.items())
+    named = [(t if isinstance(t, str) else lookup.name_of(t), t, value) for t, value in pairs]
+    functions = {name: tool for name, tool, _ in named if not isinstance(tool, str)}
+    return {name: value for name, _, value in named}, functions
+
+
 def locate(path: _PathLike, folder: Path | None) -> Path:
-    """From the current folder, else from the test's."""
+    """Find a file from the current folder, or else from the test's."""
     if not isinstance(path, str | os.PathLike):
         raise UsageError(f"expected the path of a file, got {values.clip(repr(path), 80)}")
     beside = folder and folder / path
@@ -123,9 +140,11 @@ class Drill:
         self._target = InProcess(name, self._options.settings)
         self._live: LiveRun | None = None
         self._allow: list[str] = []
+        self._require: list[str] = []
         self._recordings: list[recording.Recording] = []
         self._ended_well = self._subtest_failed = False
         self._on_verdict: Callable[[Run], object] = lambda run: None
+        self._excuse: Callable[[Run], None] = self._excuse_by_settings  # pytest has its own
         self._cassettes: list[Path] = []
 
     @property
@@ -160,6 +179,9 @@ class Drill:
         *script: _PathLike | Scenario | _Step | Sequence[_Step],
         gives_up_with: Endings = (),
         provider: str | None = None,
+        stub_tools: bool = False,
+        stub: Stubs = (),
+        tools: Iterable[str] = (),
         **keys: Any,
     ) -> None:
         """Play a scenario: a file, a list of steps, the steps one by one, or a whole mapping.
@@ -169,13 +191,18 @@ class Drill:
         With several files, each conversation gets the one whose `prompt` it carries.
         `gives_up_with` names the exception classes and exit codes that are on purpose.
         `provider` names the OpenAI-compatible server to be from here on, such as "deepseek".
+        With `stub_tools`, no tool really runs but those named in `tools`. `stub` is for single
+        tools: functions or names, or a mapping from those to the values that they return.
         """
         __tracebackhide__ = True
         self._declare(gives_up_with, provider)
         if script and all(map(_is_step, script)):
             script = (script,)  # type: ignore[assignment]
         found = [self._scenario(part, keys) for part in script or [{}]]
-        self._play(Player(found), self.name, turns=turns_in(found[0]))
+        real = [*tools, *(each.answer_tool for each in found if each.answer_tool)]
+        stubbing = self._stubbing(stub, real, everything=stub_tools)
+        stubbing.offer(name for each in found for name in tool_results.called(each))
+        self._play(Player(found), self.name, turns=turns_in(found[0]), stubbing=stubbing)
 
     def expect_no_requests(self) -> None:
         """From here on the model must not be asked, as when a cache has the answer."""
@@ -193,12 +220,16 @@ class Drill:
         loose: Iterable[str] = (),
         gives_up_with: Endings = (),
         provider: str | None = None,
+        replay_tools: bool = False,
+        tools: Iterable[str] = (),
     ) -> None:
         """Replay a cassette, by default the one named after the test.
 
         `ignore` and `redact` are regular expressions: for what may differ on replay, and for what
         must never be written. `loose` names parts that may differ too: "system", "descriptions" or
         "extra_tools". `record` is "missing", "changed" or "all", as for `--drill-record`.
+        With `replay_tools`, each call gets its recorded result, and no tool really runs but those
+        named in `tools`. While a cassette is being recorded, they all do.
         """
         __tracebackhide__ = True
         self._declare(gives_up_with, provider)
@@ -218,8 +249,12 @@ class Drill:
             self._recordings.append(recording.Recording(self.name, plan, chosen, options.command))
             self._begin(self._recordings[-1])
         else:
-            source = recording.replayer_of_test(file, chosen, options.command)
-            self._begin(LiveRun(self.name, source, chosen, options.command))
+            matching = tool_results.lenient(chosen) if replay_tools else chosen
+            source = recording.replayer_of_test(file, matching, options.command)
+            stubbing = self._stubbing((), tools, everything=replay_tools)
+            if replay_tools:
+                stubbing.recorded = tool_results.recorded(source.cassettes[0])
+            self._begin(LiveRun(self.name, source, chosen, options.command), stubbing=stubbing)
 
     def watch(self, *tools: Any, **named: Any) -> Watched:
         """Prove that these tools really run: once for each call, with the model's arguments.
@@ -248,6 +283,7 @@ class Drill:
             raise UsageError("drill.stub() takes either `returns` or `raises`")
         watch = self._target.watch(tool)
         self._target.spy.stub(watch.given, Stub(returns, raises))
+        self._target.stubbed.append(watch)
         return Watched([watch], self._keys_sent)
 
     def converse(self, new_user: Callable[[], Callable[[str], Any]]) -> Any:
@@ -264,6 +300,12 @@ class Drill:
         __tracebackhide__ = True
         settings.check_allow(checks, "drill.allow()")
         self._allow += checks
+
+    def require(self, *checks: str) -> None:
+        """Make the warnings of these check ids or families errors in this drill."""
+        __tracebackhide__ = True
+        settings.check_allow(checks, "drill.require()")
+        self._require += checks
 
     def gave_up(self) -> None:
         """Say that the app has just reported a failure as a value, such as a status or an event."""
@@ -304,6 +346,13 @@ class Drill:
             chosen = self._options.settings.adding(gives_up_with=endings).with_provider(provider)
             self._options = replace(self._options, settings=chosen)
 
+    def _stubbing(self, stub: Stubs, real: Iterable[str], *, everything: bool) -> Stubbing:
+        named, functions = stubs_in(stub)
+        for name, function in functions.items():
+            self._require_active()
+            self._target.watch(function, name)
+        return Stubbing(everything, named, list(real), wording=WORDING)
+
     def _require_active(self) -> None:
         if self not in _active:
             raise UsageError("use the drill as `with tooldrill.Drill() as drill:`")
@@ -334,7 +383,7 @@ class Drill:
         return earlier + (list(self._live.session.exchanges) if self._live else [])
 
     def _runs_to_report(self) -> list[Run]:
-        """Once the drill is over, also the one that a skip or a timeout left with no verdict."""
+        """Return the runs. After the drill, add one that a skip or a timeout left unjudged."""
         if self._live is None or self in _active:
             return self.runs
         live, session = self._live, self._live.session
@@ -342,7 +391,7 @@ class Drill:
         return [*self.runs, unjudged]
 
     def _keys_sent(self, run: ToolRun) -> list[str]:
-        """The names of the model's arguments in the call behind a run."""
+        """Return the names of the model's arguments in the call behind a run."""
         replies = (e.calls for e in reversed(self._exchanges()) if e.number <= run.after)
         calls = (call for reply in replies for call in reply if call.name == run.tool)
         sent = (values.as_dict(values.read(call.arguments)) for call in calls)
@@ -364,10 +413,16 @@ class Drill:
         live, self._live = self._live, None
         assert live is not None
         live.allow += self._allow
+        live.require += self._require
         if self._target.caught:
             live.allow.append("terminate.crashed")  # the test expected that exception
         self.runs.append(live.verdict(self._target.finish()))
         self._on_verdict(self.runs[-1])
+        self._excuse(self.runs[-1])
+
+    def _excuse_by_settings(self, run: Run) -> None:
+        if path := self._options.settings.baseline:
+            Baseline(path).excuse(run)
 
     def _finish(self, error: BaseException | None, *, absorb: bool = False) -> BaseException | None:
         """Judge the app. Gives what the test must raise, if anything."""
@@ -380,7 +435,10 @@ class Drill:
                 "the drill played nothing: call drill.play() or drill.cassette(). If the model "
                 "must not be asked, call drill.expect_no_requests()."
             )
-        self._judge()
+        try:
+            self._judge()
+        except UsageError as problem:  # with a stub, which is also the cause of any other error
+            return problem
         errors = {f.check for run in self.runs for f in run.findings if f.severity == "error"}
         failure = _failure(self.runs)
         if error is not None and not isinstance(error, Stopped):

@@ -1,9 +1,9 @@
-"""What a source, the server or a target saw, and only it could know. The judge weighs it."""
+"""Facts are what a source, the server or a target observed. The judge turns them into findings."""
 
 from __future__ import annotations
 
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from .model import ApiError
 
@@ -13,7 +13,7 @@ class Fact:
     message: str
 
     def as_error(self) -> ApiError:
-        """For a request that is refused because of it. `TooLarge` has the code `too_large`."""
+        """Make the error for a request that this fact refuses. `TooLarge` gets `too_large`."""
         code = re.sub(r"(?<=.)(?=[A-Z])", "_", type(self).__name__).lower()
         return ApiError.own(self.message, code)
 
@@ -22,43 +22,43 @@ class Fact:
 
 
 class NotJson(Fact):
-    """Its body is not a JSON object."""
+    """The request's body is not a JSON object."""
 
 
 class TooLarge(Fact):
-    """It is past a limit on size or nesting."""
+    """The request is over a limit on size or nesting."""
 
 
 class Unserved(Fact):
-    """Its endpoint is none that a script can answer."""
+    """The request is for an endpoint that a script cannot answer."""
 
 
 class Idle(Fact):
-    """No session was there to take it."""
+    """No session was there to take the request."""
 
 
 class Late(Fact):
-    """It answers a call from an earlier drill."""
+    """The request answers a call from an earlier drill."""
 
 
 class Forgotten(Fact):
-    """It goes on with a conversation that a standing server had no more room for."""
+    """The request continues a conversation that `serve` dropped to stay inside its limits."""
 
 
 class MaybeLate(Fact):
-    """It seems to come from work that an earlier drill left running."""
+    """The request seems to come from work that an earlier drill left running."""
 
 
 class Runaway(Fact):
-    """It is past the cap on requests."""
+    """The request is over the cap on requests."""
 
 
 class Refuted(Fact):
-    """It was placed by a guess, and a later request proved the guess wrong."""
+    """The request was linked by a guess, and a later request proved the guess wrong."""
 
 
 class Internal(Fact):
-    """tooldrill failed on it."""
+    """tooldrill itself failed on the request."""
 
 
 # From a script
@@ -81,11 +81,11 @@ class AskedAgain(Fact):
 
 
 class NotOffered(Fact):
-    """The request does not allow the call that is next."""
+    """The request does not allow the call that the script makes next."""
 
 
 class WrapUp(Fact):
-    """The same, under a model that never stops: the app wants a summing-up."""
+    """The request allows no further call to a model that never stops, so it asks for a summary."""
 
 
 class NotChosen(Fact):
@@ -128,7 +128,7 @@ class NoneExpected(Fact):
 
 
 class Unwanted(Fact):
-    """One came all the same."""
+    """A request arrived although the test expects none."""
 
 
 class NeverPlayed(Fact):
@@ -147,26 +147,39 @@ class StepsLeft(Fact):
 
 
 class NextTurn(Fact):
-    """It is the first request with tools in a later turn."""
+    """This is the first request with tools in a later turn."""
 
 
 class OtherUsers(Fact):
-    """It holds what another user said, or the calls that were made for them."""
+    """The request holds what another user said, or the calls that were made for them."""
 
 
 class Forgot(Fact):
-    """It holds nothing of its user's earlier turn."""
+    """The request holds nothing of its user's earlier turn."""
 
 
 class EndedAt(Fact):
     """The app ends after a call to one tool, and nothing shows that it means to."""
 
 
-@dataclass(frozen=True)
-class OneRound(Fact):
-    """The app ends after any call."""
+class ToolFailed(Fact):
+    """A tool raised on a plain call, and that ended the app."""
 
-    with_every_tool: bool  # false where some were not tried
+
+class NeverRan(Fact):
+    """Calls were answered, but none of the functions that the user passed ever ran."""
+
+
+class MadeUpResult(Fact):
+    """A drill gives this tool a result that it may never return. The message is its name."""
+
+
+class WatchesCache(Fact):
+    """This drill compares the app's prompts with each other, and with the control run's."""
+
+
+class NewEachRound(Fact):
+    """The model never stops, but does not repeat itself."""
 
 
 # From a cassette or an upstream
@@ -199,6 +212,15 @@ class Detour(Fact):
     """A way by which the app's requests may have gone elsewhere. It matters only if none came."""
 
 
+@dataclass(frozen=True)
+class Killed(Fact):
+    """We ended the app on purpose. On a request, it means that we therefore gave no answer."""
+
+    point: str = ""  # as a scenario names it
+    # The tool and the arguments of a run whose result the app died without getting.
+    lost_run: tuple[str, object] | None = field(default=None, compare=False)
+
+
 class UsersAlike(Fact):
     """The app may have no way to tell our users apart."""
 
@@ -207,5 +229,28 @@ class CannotWatch(Fact):
     """A tool's function was not found."""
 
 
+class SpyFailed(Fact):
+    """The spy's record of the tools' runs is not whole."""
+
+
 class NotATool(Fact):
     """A watched function has the name of no tool."""
+
+
+# From `tooldrill mcp`, or the official MCP client
+
+
+class McpNoStart(Fact):
+    """An MCP server could not be started, or ended before its first message."""
+
+
+class McpNoise(Fact):
+    """An MCP server or host wrote a line that is not a JSON message."""
+
+
+class McpMisfit(Fact):
+    """A stub's value does not fit the MCP tool's `outputSchema`."""
+
+
+class McpFaultMissed(Fact):
+    """A call has `mcp`, and was answered without any MCP call that we could see."""

@@ -1,4 +1,4 @@
-"""The neutral conversation: what every dialect parses into and renders from."""
+"""The provider-neutral model of a conversation. Every dialect parses into it and renders it."""
 
 from __future__ import annotations
 
@@ -37,7 +37,7 @@ class CallIds:
 
 @dataclass(frozen=True, slots=True)
 class Form:
-    """How a request carries its calls. Neutral code goes by these traits, never by the name."""
+    """How a request carries its calls. Neutral code tests these traits, and never the name."""
 
     name: str  # as reports give it
     title: str  # as a sentence has it
@@ -45,7 +45,7 @@ class Form:
     in_text: bool = False  # calls and results are lines of a message, and arguments free text
 
     def is_our_id(self, call_id: str) -> bool:
-        """Whether this process issued it, in any run."""
+        """Say whether this process issued the id, in any run."""
         return self.call_ids is not None and self.call_ids.made_here(call_id)
 
 
@@ -71,6 +71,7 @@ class Message:
     call_id: str = ""
     name: str = ""
     other_readings: Sequence[str] = ()  # of a result that the client may have wrapped in an object
+    is_error: bool = False  # the app marked this result as its tool's failure
 
 
 @dataclass(slots=True)
@@ -106,6 +107,7 @@ class Request:
     provider: str = ""  # the compatible server that the app is written for, if the user named one
     tools_known: bool = True  # false where a prompt or a stored object holds the list
     history_known: bool = True  # false where it leans on stored state that we never saw
+    compacted_tokens: int = 0  # how many of the messages' tokens a compaction has saved
     kept: Mapping[str, Any] = field(default_factory=dict)  # for faults: `body` is emptied later
 
     @property
@@ -148,10 +150,11 @@ class ApiError:
     status: int = 400
     type: str = ""  # empty for the provider's usual one
     details: Mapping[str, Any] | None = None  # further keys of its envelope
+    wait: float = 0  # the seconds for which a 429 tells the app not to ask again
 
     @classmethod
     def own(cls, message: str, code: str) -> ApiError:
-        """tooldrill itself cannot answer. No client retries a 400."""
+        """Make the error for a request that tooldrill cannot answer. No client retries its 400."""
         return cls(f"tooldrill: {message}", code=code, type=_OWN_ERROR)
 
     @property
@@ -185,6 +188,6 @@ class Wire:
 
     @property
     def frames(self) -> list[bytes]:
-        """The chunks of a reply of our own."""
+        """The chunks of a reply that we wrote ourselves, and so have all of."""
         assert isinstance(self.chunks, Sequence)
         return list(self.chunks)

@@ -1,4 +1,4 @@
-"""One run's traffic: takes each request to the source, and keeps the transcript."""
+"""The session, which passes each request of a run to its source and keeps the transcript."""
 
 from __future__ import annotations
 
@@ -11,22 +11,23 @@ from collections.abc import (
     Awaitable,
     Callable,
     Collection,
-    Mapping,
     Sequence,
     Set,
 )
 from dataclasses import replace
 from functools import partial
 
+from tooldrill import _clock
+
 from . import dialects, facts
 from .conversations.cap import RequestCap
 from .conversations.linker import Linker
 from .conversations.text_calls import with_text_calls
-from .dialects import known
+from .dialects import known, unserved
 from .dialects.rules import Context, Memory
 from .facts import Fact
 from .faults.syntax import flaw_of
-from .model import ApiError, Incoming, Reply, Request, Tool, Wire
+from .model import ApiError, Call, Incoming, Reply, Request, Wire
 from .sources.base import Answer, Ask, Source
 from .support import limits, redact, values
 from .transcript import UNLINKED, Conversation, Exchange
@@ -35,7 +36,7 @@ from .transcript import UNLINKED, Conversation, Exchange
 Pause = Callable[[float], Awaitable[bool]]
 _LATE = facts.Late("This request answers a call from an earlier test or run.")
 _FORGOTTEN = facts.Forgotten(
-    "This request goes on with a conversation that the server dropped, to stay inside its limits."
+    "This request continues a conversation that the server dropped, to stay inside its limits."
 )
 
 
@@ -58,8 +59,13 @@ class Session:
         self.ignores_probes = False  # a request for a route that nobody has leaves no trace
         # Sees each request first, and may give a reason to refuse it.
         self.on_request: Callable[[Incoming, Exchange], Fact | None] | None = None
-        self.on_tools: Callable[[Mapping[str, Tool]], None] | None = None  # of each request
-        self._cap, self._linker = cap, Linker(source.may_continue, source.expects_templates)
+        self.on_offer: Callable[[Request], None] | None = None  # sees each request to the model
+        # Sees the calls of each answer, and whether it has a fault. It too may refuse the request.
+        self.on_calls: Callable[[Ask, Sequence[Call], bool], Fact | None] | None = None
+        self.answer = source.answer  # a target that kills the app wraps this
+        many_users = cap is not None and cap.shared
+        self._cap = cap
+        self._linker = Linker(source.may_continue, source.expects_templates, many_users)
         self._context = Context(Memory(partial=source.relays), off=rules_off)
         self._provider = provider
         self._streams: dict[Exchange, tuple[int, list[bytes]]] = {}
@@ -74,13 +80,16 @@ class Session:
         redact.IN_USE.set(self.redactor)  # each request has a task of its own
         ask = Ask(incoming, self._context, dialects.claiming(incoming))
         exchange = self._open(incoming)
+        exchange.arrived = _clock.now()
         try:
             with self.lock:
                 refusal = self._receive(ask, exchange)
-            answer = refusal or await self.source.answer(ask)
+            answer = refusal or await self.answer(ask)
             if self.ignores_probes and _is_probe(ask, answer):
                 return self._pass_over(exchange)
             with self.lock:
+                if objection := self._objection_to(ask, answer):
+                    answer = refusal = ask.refuse(objection)
                 self._keep(answer, exchange, joins=not (refusal or answer.side))
         except Exception as error:
             with self.lock:
@@ -96,6 +105,16 @@ class Session:
         if answer.wire.stall:
             answer.wire.outwaited = partial(self._outwaited, exchange, answer.wire.stall)
         return answer.wire
+
+    def _objection_to(self, ask: Ask, answer: Answer) -> Fact | None:
+        if not (self.on_calls and ask.request):
+            return None
+        reply: object = answer.reply
+        if self.source.kind == "replay" and not answer.error:
+            body = b"".join(answer.wire.frames)
+            reply = dialects.read(ask.request, answer.wire.status, body, Memory(partial=True))
+        calls = reply.calls if isinstance(reply, Reply) else ()
+        return self.on_calls(ask, calls, answer.fault is not None)
 
     def _pass_over(self, probe: Exchange) -> Wire:
         with self.lock:
@@ -118,16 +137,17 @@ class Session:
         self._keep(answer or Answer(Wire(status, {}, [body])), exchange, joins=False)
 
     def settle(self) -> None:
-        """Read the streams that are under way: an app may act on one before it has closed."""
+        """Read the streams that are still open, since an app may act on one before it closes."""
         for exchange, (status, chunks) in self._streams.items():
             self._read(exchange, status, b"".join(chunks))
 
     def forget(
         self, over: Collection[Conversation], judged: Collection[Exchange], needed: Set[Exchange]
     ) -> None:
-        """Drop conversations, and take judged exchanges out of the transcript.
+        """Drop these conversations, and remove the judged exchanges from the transcript.
 
-        Of a judged exchange that is not `needed`, only the reply stays, for its calls' ids.
+        A judged exchange that is not `needed` keeps only its reply, so that its call ids stay
+        known.
         """
         gone = set(judged)
         self.exchanges = [exchange for exchange in self.exchanges if exchange not in gone]
@@ -149,7 +169,7 @@ class Session:
         return exchange
 
     def _receive(self, ask: Ask, exchange: Exchange) -> Answer | None:
-        """Parse and place a request. Gives the refusal of one that no source may have."""
+        """Parse a request and link it to its conversation. Return a refusal if it gets one here."""
         if self.on_request and (objection := self.on_request(ask.incoming, exchange)):
             return ask.refuse(objection)
         if len(ask.incoming.body) > limits.BODY_BYTES:
@@ -161,17 +181,16 @@ class Session:
         if (request := ask.request) is None:
             return None
         exchange.request = request
-        if self.on_tools:
-            self.on_tools(request.tools)
+        if self.on_offer:
+            self.on_offer(request)
         if not self.source.relays and self._is_late(request):
             return ask.refuse(_FORGOTTEN if self._has_forgotten else _LATE)
         ask.link = exchange.link = link = self._linker.link(request)
         if link.refutes:
             link.refutes.facts.append(
-                facts.Refuted(f"Request {exchange.number} is the real sequel.")
+                facts.Refuted(f"Request {exchange.number} is the real follow-up.")
             )
         if self._cap and (runaway := self._cap.passed_by(link)):
-            self.stop.set()
             answer = ask.refuse(runaway)
             answer.place = exchange.place = (
                 link.conversation.exchanges[-1].place if link.conversation else None
@@ -185,6 +204,7 @@ class Session:
 
     def _parse(self, ask: Ask) -> None:
         if ask.dialect is None:
+            self.redactor.learn_from_body(values.loaded(ask.incoming.body))
             return
         try:
             body = values.loads(ask.incoming.body)
@@ -196,6 +216,7 @@ class Session:
             )
             return
         if isinstance(body, dict):
+            self.redactor.learn_from_body(body)
             request = ask.dialect.parse(ask.incoming, body, self._context.memory)
             request.provider = self._provider
             ask.request = with_text_calls(request, expected=self.source.expects_react)
@@ -211,6 +232,8 @@ class Session:
         exchange.violations = answer.violations or exchange.violations
         exchange.refused, exchange.place = answer.refused, answer.place
         exchange.facts += answer.facts
+        if answer.facts and exchange.has(facts.Runaway):
+            self.stop.set()
         if exchange.request is None:
             return
         if joins and exchange.conversation is None:
@@ -258,7 +281,9 @@ class Session:
 
 def _is_probe(ask: Ask, answer: Answer) -> bool:
     unanswered = ask.dialect is None and answer.error is not None and answer.error.is_ours
-    return unanswered and not known.has_route(ask.incoming.method, ask.incoming.path)
+    if not unanswered or known.has_route(ask.incoming.method, ask.incoming.path):
+        return False
+    return unserved.api_of(ask.incoming) is None
 
 
 def _failure(error: Exception) -> Fact:

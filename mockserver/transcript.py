@@ -12,6 +12,8 @@ from .faults.fault import Fault
 from .model import ApiError, Call, Message, Reply, Request
 from .scenario.script import Place
 
+_TIMER_SLACK_SECONDS = 0.1  # by which a client's timer may be early
+
 
 @dataclass(slots=True)
 class Result:
@@ -57,11 +59,12 @@ class Exchange:
     error: ApiError | None = None
     violations: Sequence[Violation] = ()
     refused: bool = False  # `error` is the first refusing violation's
-    fault: Fault | None = None  # the fault that struck this answer
+    fault: Fault | None = None  # the fault that was applied to this answer
     facts: list[Fact] = field(default_factory=list)
     lost: bool = False  # the app gave up waiting, and never saw the reply
     under_way: bool = False  # its reply is slow, and the last of it has not been sent
     place: Place | None = None  # where the script stands after this exchange
+    arrived: float | None = None  # by the monotonic clock. None in a cassette that is only read
 
     @property
     def delivered(self) -> bool:
@@ -73,16 +76,22 @@ class Exchange:
         return self.reply.calls if self.reply else ()
 
     @property
-    def spoiled(self) -> bool:
+    def may_be_retried(self) -> bool:
         """Whether a correct app may send the same request again."""
         reply = self.reply
         return (
             reply is None
             or not self.delivered
             or not (reply.calls or (reply.text or "").strip())
-            or any(call.flaw for call in reply.calls)
+            or any(call.flaw or call.meant for call in reply.calls)
             or (self.fault is not None and self.fault.effect not in ("harmless", "endless"))
         )
+
+    def names_wait_beyond(self, time: float) -> bool:
+        """Say whether its answer told the app not to ask again until after this time."""
+        if self.arrived is None or self.error is None or not self.error.wait:
+            return False
+        return time < self.arrived + self.error.wait - _TIMER_SLACK_SECONDS
 
     def has(self, *kinds: type[Fact]) -> bool:
         return any(isinstance(fact, kinds) for fact in self.facts)
@@ -90,7 +99,7 @@ class Exchange:
 
 @dataclass(slots=True, eq=False)
 class Conversation:
-    """The exchanges that go on from one opening request, in order. It only grows."""
+    """The exchanges that follow from one opening request, in order."""
 
     number: int  # from 1. A branch that takes over from a wrong guess has the same one
     exchanges: list[Exchange] = field(default_factory=list)
@@ -104,7 +113,7 @@ class Conversation:
         if not last.place.scenario.sequence or last.request is None or not last.delivered:
             return False
         # A forced call is a way to get structured output, and needs no result.
-        return not last.calls or (last.request.choice != "auto" and not last.spoiled)
+        return not last.calls or (last.request.choice != "auto" and not last.may_be_retried)
 
     @property
     def rounds(self) -> int:

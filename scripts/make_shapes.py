@@ -16,6 +16,8 @@ import openai
 import typing_extensions
 import yaml
 from openai.types import chat, responses
+from openai.types.beta import BetaResponseOutputItem
+from openai.types.beta import response_create_params as beta_params
 from openai.types.chat.completion_create_params import CompletionCreateParamsStreaming
 from openai.types.responses.response_create_params import ResponseCreateParamsStreaming
 
@@ -152,7 +154,7 @@ def _tags(variant, key):
 
 
 def settled(described, newer):
-    """One shape of the table: the described one, widened by the SDK's."""
+    """Make one shape of the table: the described one, widened by the SDK's."""
     if described is None:
         return {}  # only the SDK knows it, so nothing is held against it
     shape = {}
@@ -210,7 +212,7 @@ def _settled_object(described, newer, tags):
 
 
 def _echoing(params, key, reply):
-    """The SDK's parameters, where that list may also hold what the SDK got as a reply."""
+    """Return the SDK's parameters, with replies also allowed in the history under `key`."""
     shape = of_sdk(params)
     history = shape["object"][0]["fields"][key]["array"]
     history["items"] = either(history["items"], of_sdk(reply))
@@ -218,7 +220,7 @@ def _echoing(params, key, reply):
 
 
 def _numbered(shape, rows):
-    """The shape's place in `rows`, which hold each distinct one once."""
+    """Add the shape to `rows`, which hold each distinct one once, and return its place."""
     row = {kind: dict(limits) for kind, limits in shape.items()}
     if "items" in row.get("array", ()):
         row["array"]["items"] = _numbered(row["array"]["items"], rows)
@@ -235,11 +237,15 @@ def _numbered(shape, rows):
 
 
 def _corrected(schemas):
-    """With what the real API takes, though neither the description nor the SDK says so."""
+    """Add what the real API takes, though neither the description nor the SDK says so."""
     image = schemas["ChatCompletionRequestMessageContentPartImage"]["properties"]
     image["image_url"] = {"anyOf": [image["image_url"], {"type": "string"}]}
     searches = schemas["WebSearchTool"]["properties"]["type"]["enum"]
     schemas["ToolChoiceTypes"]["properties"]["type"]["enum"] += searches
+    # Codex sends these two, and recordings show that the API takes them.
+    schemas["CreateResponse"]["allOf"].append({"properties": {"client_metadata": {}}})
+    for message in ("EasyInputMessage", "InputMessage"):
+        schemas[message]["properties"]["id"] = {"type": "string"}
     return schemas
 
 
@@ -251,7 +257,10 @@ def table(source):
         f"{document['info']['version']} and openai {openai.__version__}. See shapes.LICENSE."
     )
     sent = _echoing(CompletionCreateParamsStreaming, "messages", chat.ChatCompletionMessage)
-    items = _echoing(ResponseCreateParamsStreaming, "input", responses.ResponseOutputItem)
+    items = either(
+        _echoing(ResponseCreateParamsStreaming, "input", responses.ResponseOutputItem),
+        _echoing(beta_params.ResponseCreateParamsStreaming, "input", BetaResponseOutputItem),
+    )
     for api, name, newer in [
         ("chat", "CreateChatCompletionRequest", sent),
         ("responses", "CreateResponse", items),

@@ -1,8 +1,14 @@
+import gc
+
 from hypothesis import HealthCheck, settings
 
-from support import clean_environment
+from support import clean_environment, tripped
+from tooldrill.mockserver.faults import failures
 
 clean_environment()
+gc.set_threshold(100_000)  # with thousands of tests in memory, collecting takes much of the time
+# Otherwise each audit in this process would wait for two seconds. The tests of that wait set it.
+failures.WAIT_SECONDS = 0.01
 
 settings.register_profile(
     "seeded",
@@ -15,7 +21,14 @@ settings.register_profile(
 settings.load_profile("seeded")
 
 
+def pytest_sessionfinish():
+    if tripped.FOLDER:
+        tripped.write()
+
+
 def pytest_configure(config):
+    if tripped.FOLDER:
+        tripped.record()
     config.addinivalue_line("markers", "slow: left out unless -m names it: python dev.py slow")
     config.addinivalue_line("markers", "main_job: also run by python dev.py oldest, and newest")
 

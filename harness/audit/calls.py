@@ -4,14 +4,17 @@ from __future__ import annotations
 
 from collections.abc import Callable, Collection, Mapping, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from itertools import count
 from typing import Any
 
+from tooldrill.harness.judge.properties import bad_calls
+from tooldrill.harness.mcp.own_server import OWN_TOOLS
 from tooldrill.harness.spy import lookup
+from tooldrill.harness.spy.stubbing import Stubbing
 from tooldrill.mockserver import dialects, scenario
 from tooldrill.mockserver.conversations import heuristics
-from tooldrill.mockserver.faults import CannotApply, strike
+from tooldrill.mockserver.faults import CannotApply, apply_fault
 from tooldrill.mockserver.model import Reply, Request, Tool
 from tooldrill.mockserver.scenario import CallSpec
 from tooldrill.mockserver.schema import samples, strings, validation
@@ -28,38 +31,51 @@ class Choice:
     tools: Collection[str] = ()
     all_tools: bool = False
     answer_tool: str | None = None
-    examples: Sequence[CallSpec] = ()
+    examples: Sequence[CallSpec] = ()  # they supply arguments, and choose no tool
     answers: Sequence[str] = ()  # for routers and guardrails, from the same file as the examples
     how: str = ""  # the words for choosing tools, for a message
+    stub_tools: bool = False  # every tool that can be stubbed is chosen
+    stubbing: Stubbing = field(default_factory=Stubbing)
 
     @property
     def is_empty(self) -> bool:
-        return not (self.tools or self.all_tools or self.examples)
+        return not (self.tools or self.all_tools or self.stubbing)
+
+    @property
+    def functions(self) -> list[str]:
+        """List the chosen tools whose functions the user passed."""
+        given = self.tools if isinstance(self.tools, Mapping) else {}
+        return [name for name, tool in given.items() if not isinstance(tool, str)]
 
     def names(self, request: Request) -> list[str]:
-        """The chosen tools of a request, but for one that only carries the answer."""
+        """List the chosen tools of a request, except one that only carries the answer."""
         known_as = self._known_as(request.tools)
-        wanted = [known_as.get(name, name) for name in self.tools] or [
-            c.name for c in self.examples
-        ]
+        wanted = [known_as.get(name, name) for name in self.tools]
         final = request.tools.get(self.answer_tool or "") or heuristics.final_tool(request)
         offered = [name for name, tool in request.tools.items() if tool is not final]
         if not request.tools_known:
+            wanted += self.stubbing.named
             offered += [name for name in dict.fromkeys(wanted) if name not in offered]
-        return [name for name in offered if self.all_tools or name in wanted]
+            return [name for name in offered if self._has(name, wanted) or name in wanted]
+        return [name for name in offered if self._has(name, wanted)]
+
+    def _has(self, name: str, wanted: Collection[str]) -> bool:
+        stubbing = self.stubbing
+        if not stubbing.covers(name):
+            return self.all_tools or name in wanted
+        return name in stubbing.able and (self.stub_tools or stubbing.name_for(name) is not None)
 
     def missing_from(self, offered: Collection[str]) -> list[str]:
-        return [name for name in self.tools if name not in self._known_as(offered)]
+        missing = [name for name in self.tools if name not in self._known_as(offered)]
+        return missing + [name for name in self.stubbing.unknown() if name not in offered]
 
     def _known_as(self, offered: Collection[str]) -> dict[str, str]:
-        """A framework may offer a chosen tool behind a prefix."""
-        given = self.tools if isinstance(self.tools, Mapping) else {}
-        functions = [name for name, tool in given.items() if not isinstance(tool, str)]
-        return lookup.offered_names(self.tools, offered, functions=functions)
+        """Map the chosen names to the offered ones, which a framework may have prefixed."""
+        return lookup.offered_names(self.tools, offered, functions={*self.functions, *OWN_TOOLS})
 
 
 class CallMaker:
-    """Each call that it makes has other arguments than the last, where the schema allows."""
+    """Makes calls to the chosen tools. Each has new arguments, where the schema allows."""
 
     def __init__(
         self,
@@ -86,7 +102,7 @@ class CallMaker:
         return self.request.tools.get(name) or Tool(name)
 
     def free_texts(self, tool: Tool) -> list[str]:
-        """The arguments that take any words. A command or a path must stay harmless."""
+        """List the arguments that take any words. A command or a path must stay harmless."""
         made = self._arguments(tool, 0)
         return [key for key, value in values.as_dict(made).items() if strings.is_free_text(value)]
 
@@ -102,7 +118,7 @@ class CallMaker:
         return {**made, **example} if isinstance(made, dict) and isinstance(example, dict) else made
 
     def call(self, tool: Tool | None = None) -> CallSpec:
-        """A call to this tool, or to the next in turn."""
+        """Make a call to this tool, or to the next in turn."""
         if not self.tools:
             raise CannotApply("; ".join(self.unusable.values()) or "no chosen tool is offered")
         tool = tool or self.tools[next(self._turns) % len(self.tools)]
@@ -113,7 +129,7 @@ class CallMaker:
         return CallSpec(tool.name, scenario.escape(arguments))
 
     def opening(self) -> list[CallSpec]:
-        """The call that the first request forces, if it does."""
+        """Make the call that the first request forces, if it forces one."""
         request = self.request
         if request.chosen in self._choice.names(request):
             return [self.call(self.tool(request.chosen))]
@@ -126,7 +142,7 @@ class CallMaker:
     def first(
         self, make: Callable[[Tool], list[CallSpec]], among: Sequence[Tool] = ()
     ) -> list[CallSpec]:
-        """The calls for the first tool that `make` does not turn down."""
+        """Return the calls for the first tool that `make` does not turn down."""
         reason = None
         for tool in sorted(among or self.tools, key=lambda tool: tool.strict)[:_TRIES]:
             try:
@@ -137,8 +153,16 @@ class CallMaker:
         assert reason is not None
         raise reason
 
-    def struck_kinds(self, name: str) -> list[list[CallSpec]]:
-        """The same for each kind of tool, since a loop's slip often shows on only one."""
+    def repairs(self, spec: CallSpec, fault_name: str) -> list[CallSpec]:
+        """Make well-formed calls with what an app may repair this call's faulty arguments to."""
+        call = replies.call_of(spec, "call", self.request, {}, alone=True)
+        fault = dialects.fault_for(self.request, fault_name)
+        sent = apply_fault(fault, self.request, Reply(calls=[call]), 0).calls[0]
+        made = bad_calls.repairs(sent.arguments, self.tool(spec.name))
+        return [CallSpec(spec.name, scenario.escape(arguments)) for arguments in made]
+
+    def for_fault_by_kind(self, name: str) -> list[list[CallSpec]]:
+        """Make calls for a fault for each kind of tool, since a bug often shows on only one."""
         kinds: dict[tuple[bool, bool], list[Tool]] = {}
         for tool in self.tools:
             schema = tool.parameters or {}
@@ -148,18 +172,18 @@ class CallMaker:
         found = []
         for kind in sorted(kinds):
             with suppress(CannotApply):
-                found.append(self.struck(name, kinds[kind]))
-        return found or [self.struck(name)]
+                found.append(self.for_fault(name, kinds[kind]))
+        return found or [self.for_fault(name)]
 
-    def struck(self, name: str, among: Sequence[Tool] = ()) -> list[CallSpec]:
-        """Calls on which a fault can strike."""
+    def for_fault(self, name: str, among: Sequence[Tool] = ()) -> list[CallSpec]:
+        """Make calls that this fault can apply to."""
         fault = dialects.fault_for(self.request, name)
 
         def make(tool: Tool) -> list[CallSpec]:
             specs = [self.call(tool) for _ in range(max(1, fault.needs_calls))]
             sent = specs if self.request.parallel else specs[:1]
             calls = [replies.call_of(spec, "call", self.request, {}, alone=True) for spec in sent]
-            strike(fault, self.request, Reply(calls=calls), 0)
+            apply_fault(fault, self.request, Reply(calls=calls), 0)
             return specs
 
         return self.first(make, among)

@@ -9,6 +9,7 @@ from typing import Any
 from tooldrill.harness.files import convert, loading
 from tooldrill.mockserver import scenario
 from tooldrill.mockserver.scenario import BadReference, references
+from tooldrill.mockserver.scenario.results import asks_for_part
 from tooldrill.mockserver.scenario.script import UNSET, CallSpec, Scenario
 from tooldrill.mockserver.support.errors import UsageError
 
@@ -16,7 +17,7 @@ from .calls import Choice
 
 
 def with_examples(choice: Choice, path: str | os.PathLike[str]) -> tuple[Choice, str | None]:
-    """The choice with a scenario's or a cassette's good calls and side answers, and its prompt."""
+    """Add a file's good calls and side answers to the choice. Also returns the file's prompt."""
     file = loading.load(os.fspath(path))
     found = [file] if isinstance(file, Scenario) else convert.scenarios(file)
     calls = []
@@ -24,7 +25,8 @@ def with_examples(choice: Choice, path: str | os.PathLike[str]) -> tuple[Choice,
     for call in (call for each in found for step in each.steps for call in step.calls):
         if call.raw_args is None and not call.fault:
             calls.append(CallSpec(call.name, _literal(call.args, results)))
-        if call.returns is not UNSET and not references.names(call.returns):
+        is_value = call.returns is not UNSET and not asks_for_part(call.returns)
+        if is_value and not references.names(call.returns):
             results[call.name] = results[call.label or call.name] = scenario.fill(call.returns, {})
     if not calls:
         raise UsageError(f"{file.name} has no call to take")
@@ -36,7 +38,7 @@ def with_examples(choice: Choice, path: str | os.PathLike[str]) -> tuple[Choice,
 
 
 def _literal(args: Any, results: dict[str, Any]) -> Any:
-    """Arguments that stand by themselves. Those that need an unknown result are left out."""
+    """Fill in the references in arguments, and leave out those that need an unknown result."""
     if not isinstance(args, dict):
         return _literal({"": args}, results).get("", {})
     known = {}

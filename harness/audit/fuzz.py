@@ -18,7 +18,7 @@ _ROUNDS = 6
 
 
 def generate(tool_set: ToolSet, choice: Choice, seed: int, count: int) -> list[Scenario]:
-    """Up to `count` different scenarios. The same seed gives the same ones."""
+    """Generate up to `count` different scenarios. The same seed gives the same ones."""
     found: list[Scenario] = []
     rounds = min(_ROUNDS, tool_set.cap or _ROUNDS)
 
@@ -41,7 +41,7 @@ def generate(tool_set: ToolSet, choice: Choice, seed: int, count: int) -> list[S
 
 
 def shrink(scenario: Scenario, fails: Callable[[Scenario], bool]) -> Scenario:
-    """Each try starts a process, so this takes whole steps where Hypothesis takes hundreds."""
+    """Shrink a failing scenario. Each try starts a process, so this removes whole steps."""
     tried: list[Scenario] = []
     while True:
         for smaller in _smaller(scenario):

@@ -2,11 +2,16 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator
+from itertools import takewhile
+
 from tooldrill.harness.judge import heuristics
+from tooldrill.harness.judge.checks import protocol
 from tooldrill.harness.judge.verdict import Run
 from tooldrill.mockserver.faults import CannotApply
 from tooldrill.mockserver.support import values
 from tooldrill.mockserver.support.errors import UsageError, nearest
+from tooldrill.mockserver.transcript import Exchange
 
 from .calls import CallMaker, Choice
 from .tool_sets import Profile
@@ -17,25 +22,22 @@ class OutOfReach(UsageError):
 
 
 def check_can_audit(first: Run, profile: Profile, choice: Choice) -> bool:
-    """False where the first run has the cause. Raises UsageError where the user must act."""
+    """Return False if the first run shows why not. Raises UsageError if the user must act."""
+    if any(finding.check == protocol.MCP_NO_START.id for finding in first.findings):
+        return False
     if not profile.sets:
         if any(exchange.error for exchange in first.exchanges) or not any(
             e.request for e in first.exchanges
         ):
             return False
         raise UsageError(_why_no_tools(first))
-    if (
-        any(exchange.refused for exchange in first.exchanges[: _turn_length(first)])
-        and not first.ok
-    ):
+    if any(exchange.refused for exchange in first_turn(first)) and not first.ok:
         return False  # every drill would end the same way
     requests = [tool_set.request for tool_set in profile.sets]
     offered = list(dict.fromkeys(name for r in requests for name in (*r.tools, *choice.names(r))))
     listing = "".join(f"\n  {name}" for name in offered)
     if choice.is_empty:
-        raise UsageError(
-            f"the audit runs real tools, so choose them {choice.how}. The app has:{listing}"
-        )
+        raise UsageError(f"no tool is chosen. {choice.how} The app has:{listing}")
     if choice.answer_tool and choice.answer_tool not in offered:
         raise UsageError(
             f"the app offers no tool named {choice.answer_tool!r}. "
@@ -49,6 +51,11 @@ def check_can_audit(first: Run, profile: Profile, choice: Choice) -> bool:
         raise OutOfReach(
             f"{absent} If a hand-off leads to it, choose that tool too. It has:{listing}"
         )
+    for name, reason in choice.stubbing.unable.items():
+        if name not in chosen and choice.stubbing.name_for(name):
+            raise UsageError(f"{name} cannot be stubbed, so it was not called: {reason}")
+    if not chosen and choice.stub_tools:
+        raise UsageError("none of the app's tools can be stubbed, so none was called.")
     if not chosen:
         raise UsageError(f"the app offers none of the tools that may be called. It has:{listing}")
     reasons = []
@@ -63,11 +70,9 @@ def check_can_audit(first: Run, profile: Profile, choice: Choice) -> bool:
     raise UsageError("; ".join(reasons))
 
 
-def _turn_length(run: Run) -> int:
-    """How many requests came before the first answer. A later turn has drills of its own."""
-    return next(
-        (at for at, e in enumerate(run.exchanges) if e.conversation and e.reply), len(run.exchanges)
-    )
+def first_turn(run: Run) -> Iterator[Exchange]:
+    """Yield the requests before the first answer. A later turn has drills of its own."""
+    return takewhile(lambda e: not (e.conversation and e.reply), run.exchanges)
 
 
 def _why_no_tools(first: Run) -> str:

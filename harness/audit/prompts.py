@@ -12,7 +12,7 @@ from tooldrill.mockserver.support import ids
 def turns_of(
     users: Sequence[int], prompt: str | None, *, first_may_fail: bool = False
 ) -> list[Turn]:
-    """A turn for each entry. Ours differ every time, so that no cache in the app has an answer."""
+    """Make a turn for each entry. The words differ every time, so that no cache answers them."""
     texts = [
         f"{'And one more thing' if user in users[:n] else 'Hello. Please help me with this'} "
         f"(ref. {ids.hexadecimal(8)})."
@@ -23,5 +23,5 @@ def turns_of(
 
 
 def unvaried(text: str) -> str:
-    """For a file, which should be the same each time that it is written."""
+    """Remove the part that varies, so that a saved file is the same each time."""
     return re.sub(r" \(ref\. [0-9a-f]{8}\)\.$", ".", text)

@@ -29,7 +29,7 @@ def question_of(request: Request, user_texts: Iterable[str]) -> Question:
 
 
 def answers_to(request: Request, given: Sequence[str] = ()) -> list[str]:
-    """Those that may each send the app another way, the likeliest first. `given` are the user's."""
+    """List answers that may each send the app another way, the user's `given` ones first."""
     schema = request.output_schema
     prompt = "\n".join(m.text for m in request.messages if m.role in ("system", "user"))[:4000]
     if schema:
@@ -45,7 +45,7 @@ def answers_to(request: Request, given: Sequence[str] = ()) -> list[str]:
 
 
 def _choices(schema: dict[str, Any]) -> Iterator[Any]:
-    """A valid value, and then the same with each other member of an enum, or a flag turned."""
+    """Yield a valid value, and then the same with each other enum member, or a flag flipped."""
     with suppress(samples.CannotSample):
         first = samples.sample(schema, 0, text=PLAIN_ANSWER)
         yield first

@@ -15,7 +15,7 @@ from .tool_sets import ToolSet
 
 
 def as_scenario(plan: Plan, choice: Choice, sets: Sequence[ToolSet]) -> Scenario:
-    """The hand-offs that lead to its set of tools come first, and then each turn's script."""
+    """Write the hand-offs that lead to the plan's set of tools, and then each turn's script."""
     own_set = plan.tool_set
     assert own_set is not None
     by_names = {each.names: each for each in sets}
@@ -31,7 +31,10 @@ def as_scenario(plan: Plan, choice: Choice, sets: Sequence[ToolSet]) -> Scenario
     for names, step in plan.hands_back.items():
         callers.append(Scenario((step,), when=Matcher(tools=tuple(sorted(names)))))
     for number, script in enumerate(plan.scripts):
-        steps += [Step(user=unvaried(plan.turns[number].text))] * bool(number) + list(script)
+        steps += [Step(user=unvaried(plan.turns[number].text))] * bool(number)
+        # Few apps finish a turn in which they were killed, so its other steps are left out.
+        end = next((at + 1 for at, step in enumerate(script) if step.kill), len(script))
+        steps += script[:end]
     return Scenario(
         tuple(steps),
         plan.name,

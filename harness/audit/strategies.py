@@ -2,32 +2,33 @@
 
 from __future__ import annotations
 
-import math
 import re
 from collections.abc import Iterable, Mapping, Sequence
-from typing import Any
+from contextlib import suppress
+from typing import Any, TypeVar
 
 from hypothesis import assume
 from hypothesis import strategies as st
 
 from tooldrill.mockserver import dialects
 from tooldrill.mockserver.dialects import FAULTS, at_provider
-from tooldrill.mockserver.faults import NEUTRAL, CannotApply, flaw_of, strike
+from tooldrill.mockserver.faults import NEUTRAL, CannotApply, apply_fault, flaw_of
 from tooldrill.mockserver.model import Call, Reply, Request, Tool
 from tooldrill.mockserver.scenario import FaultSpec, Scenario, Step
-from tooldrill.mockserver.schema import patterns, samples, validation
+from tooldrill.mockserver.schema import pattern_tree, samples, validation
 from tooldrill.mockserver.support import values
 from tooldrill.mockserver.support.errors import UsageError, nearest
-from tooldrill.mockserver.support.values import as_dict, as_list
+from tooldrill.mockserver.support.values import as_dict
 
+from .builder import ANSWER
 from .calls import CallMaker, Choice
 from .questions import PLAIN_ANSWER
-from .stage import ANSWER
 
 _Schema = dict[str, Any]
-_DEPTH = 4
+_Option = TypeVar("_Option")
+_DEPTH = 4  # below it nothing is drawn, so that a recursive schema ends
 # With one of these, most values that are drawn freely would be invalid.
-_NARROW = {"multipleOf", "format", "contentEncoding", "contentMediaType", "contains"}
+_NARROW = {"multipleOf", "format", "contentEncoding", "contentMediaType"}
 
 
 def _declared(spec: Mapping[str, Any]) -> _Schema:
@@ -46,120 +47,93 @@ def _schema_of(tool: Mapping[str, Any]) -> _Schema:
 
 
 def _offering(tools: Iterable[Tool]) -> Request:
-    """A request such as most apps send, for a script that is written before the app has asked."""
+    """Make a typical request, for a script that is written before the app has asked."""
     dialect, by_name = dialects.DEFAULT, {tool.name: tool for tool in tools}
     return Request(dialect.name, dialect.forms[0], {}, tools=by_name, stream=True)
 
 
 def arguments(tool: Mapping[str, Any]) -> st.SearchStrategy[Any]:
-    """Valid arguments, for a JSON Schema or for a tool's definition in any dialect.
+    """Draw valid arguments, for a JSON Schema or for a tool's definition in any API's form.
 
     They range over all that the schema allows, so stub a tool that could do harm with them.
     """
     schema = _schema_of(tool)
-    return _values(schema, schema, 0).map(
-        lambda value: samples.sample(schema, 0) if validation.problems(schema, value) else value
-    )
+
+    @st.composite
+    def valid(draw: st.DrawFn) -> Any:
+        with suppress(*samples.FAILURES):
+            value = _DrawingSampler(schema, draw).whole()
+            if not validation.problems(schema, value):
+                return value
+        return samples.sample(schema, 0)
+
+    return valid()
 
 
-def _values(schema: Any, root: _Schema, depth: int) -> st.SearchStrategy[Any]:
-    schema = samples.resolved(schema, root)
-    if depth > 2 * _DEPTH:
-        return st.none()
-    if "const" in schema or schema.get("enum"):
-        return st.sampled_from(schema.get("enum") or [schema["const"]])
-    if options := schema.pop("anyOf", None) or schema.pop("oneOf", None):
-        merged = [samples.merge(schema, as_dict(option)) for option in options]
-        return st.sampled_from(merged).flatmap(lambda option: _values(option, root, depth + 1))
-    kinds = st.sampled_from(samples.kinds_of(schema))
-    return kinds.flatmap(lambda kind: _of_kind(kind, schema, root, depth))
+class _DrawingSampler(samples.Sampler):
+    """Leaves each choice to Hypothesis, which can then shrink it."""
+
+    def __init__(self, schema: _Schema, draw: st.DrawFn) -> None:
+        super().__init__(schema, 0)
+        self._draw = draw
+
+    def choose(self, options: Sequence[_Option], usual: _Option, depth: int) -> _Option:
+        return self._draw(st.sampled_from(options)) if depth <= _DEPTH else usual
+
+    def scalar(self, kind: str, schema: _Schema, name: str, depth: int) -> Any:
+        if not _NARROW & schema.keys() and (strategy := _scalars(kind, schema)) is not None:
+            # One invalid part must not cost the whole value its variety.
+            if not validation.problems(schema, value := self._draw(strategy)):
+                return value
+        numbered = samples.Sampler(self._root, self._draw(st.integers(0, 999)))
+        return numbered.scalar(kind, schema, name, depth)
 
 
-def _of_kind(kind: str, schema: _Schema, root: _Schema, depth: int) -> st.SearchStrategy[Any]:
-    def inner(child: Any) -> st.SearchStrategy[Any]:
-        return _values(child, root, depth + 1)
-
-    made_up = st.integers(0, 999).map(lambda n: samples.part({**schema, "type": kind}, root, n))
-    if kind == "null" or _NARROW & schema.keys():
-        return made_up
-    if kind == "object":
-        declared, required = as_dict(schema.get("properties")), as_list(schema.get("required"))
-        if not declared or "minProperties" in schema:
-            return made_up
-        optional = {
-            k: inner(v) for k, v in declared.items() if k not in required and depth < _DEPTH
-        }
-        return st.fixed_dictionaries(
-            {k: inner(declared.get(k)) for k in required}, optional=optional
-        )
-    if kind == "array" and (first := schema.get("prefixItems") or as_list(schema.get("items"))):
-        return st.tuples(*map(inner, first)).map(list)
-    if kind == "array":
-        least = schema.get("minItems", 0)
-        most = min(schema.get("maxItems", math.inf), least + (3 if depth < _DEPTH else 0))
-        if not most:
-            return st.builds(list)
-        lists = st.lists(inner(schema.get("items")), min_size=least, max_size=most)
-        return _or_else(lists, {"uniqueItems": schema.get("uniqueItems") is True}, made_up)
+def _scalars(kind: str, schema: _Schema) -> st.SearchStrategy[Any] | None:
     if kind in ("integer", "number"):
         lows, highs = samples.bounds(schema)
         low, high = max(lows)[0] if lows else None, min(highs)[0] if highs else None
-        if kind == "integer":
-            least, most = (None if v is None else int(v) for v in (low, high))
-            return _or_else(st.integers(least, most), schema, made_up)
-        return _or_else(
-            st.floats(low, high, allow_nan=False, allow_infinity=False), schema, made_up
-        )
-    if kind == "boolean":
-        return st.booleans()
-    if "pattern" in schema:
-        return _matching(schema, made_up)
-    return st.text(min_size=schema.get("minLength", 0), max_size=schema.get("maxLength"))
-
-
-def _matching(schema: _Schema, made_up: st.SearchStrategy[Any]) -> st.SearchStrategy[Any]:
-    pattern = patterns.in_python(schema["pattern"])
+        if kind == "number":
+            return st.floats(low, high, allow_nan=False, allow_infinity=False)
+        return st.integers(*(None if bound is None else int(bound) for bound in (low, high)))
+    if kind != "string":
+        return st.booleans() if kind == "boolean" else None
+    if "pattern" not in schema:
+        return st.text(min_size=schema.get("minLength", 0), max_size=schema.get("maxLength"))
+    pattern = pattern_tree.in_python(schema["pattern"])
     if re.search(r"\(\?<?[=!]|\\[bB]", pattern):
-        return made_up  # Hypothesis meets these only by throwing most of its draws away
+        return None  # Hypothesis meets these only by throwing most of its draws away
     try:
-        drawn = st.from_regex(re.compile(pattern, re.ASCII))
+        return st.from_regex(re.compile(pattern, re.ASCII))
     except (re.error, ValueError):
-        return made_up
-    return _or_else(drawn, schema, made_up)
-
-
-def _or_else(
-    drawn: st.SearchStrategy[Any], schema: _Schema, made_up: st.SearchStrategy[Any]
-) -> st.SearchStrategy[Any]:
-    """One invalid part must not cost the whole value its variety."""
-    return drawn.flatmap(lambda v: made_up if validation.problems(schema, v) else st.just(v))
+        return None
 
 
 def malformed_arguments(tool: Mapping[str, Any]) -> st.SearchStrategy[str]:
-    """Strings for `raw_args`: valid arguments with one fault of syntax or of meaning."""
+    """Draw strings for `raw_args`: valid arguments with one fault of syntax or of meaning."""
     request = _offering([Tool("tool", _schema_of(tool))])
     faults = [f for f in NEUTRAL if f.group in ("syntax", "schema")]
 
     @st.composite
-    def spoiled(draw: st.DrawFn) -> str:
+    def malformed(draw: st.DrawFn) -> str:
         reply = Reply(calls=[Call("", "tool", values.dumps(draw(arguments(tool))))])
         try:
-            (call,) = strike(draw(st.sampled_from(faults)), request, reply, 0).calls
+            (call,) = apply_fault(draw(st.sampled_from(faults)), request, reply, 0).calls
         except CannotApply:
-            (call,) = strike(FAULTS["truncated_json"], request, reply, 0).calls
+            (call,) = apply_fault(FAULTS["truncated_json"], request, reply, 0).calls
         assume(flaw_of(call, request))
         return call.arguments
 
-    return spoiled()
+    return malformed()
 
 
 def conversations(
     tools: Sequence[Mapping[str, Any]], *, max_rounds: int = 4, faults: Iterable[str] | None = None
 ) -> st.SearchStrategy[Scenario]:
-    """Scenarios for `drill.play`: rounds of harmless calls to these tools, and then an answer.
+    """Draw scenarios for `drill.play`: rounds of harmless calls to these tools, then an answer.
 
-    `tools` are definitions as the app sends them. `faults` names those that may strike: by default
-    the audit's usual ones that an app can get past, and with `()` none.
+    `tools` are definitions as the app sends them. `faults` names those that may be injected: by
+    default the audit's usual ones that an app can get past, and with `()` none.
     """
     specs = [as_dict(tool.get("function")) or tool for tool in tools]
     request = _offering(
@@ -177,7 +151,7 @@ def conversations_with(
     max_rounds: int,
     faults: Iterable[str] | None,
 ) -> st.SearchStrategy[Scenario]:
-    names = _passing_faults(request.provider) if faults is None else list(faults)
+    names = _recoverable_faults(request.provider) if faults is None else list(faults)
     for name in names:
         if name not in FAULTS:
             raise UsageError(f"there is no fault {name!r}. {nearest(name, FAULTS)}")
@@ -197,8 +171,8 @@ def conversations_with(
             calls, fault = [maker.call(tool) for tool in chosen], None
             if names and (name := draw(st.none() | st.sampled_from(names))):
                 try:
-                    struck = maker.struck(name)
-                    calls, fault = [*struck, *calls[len(struck) :]], FaultSpec(name)
+                    faulty = maker.for_fault(name)
+                    calls, fault = [*faulty, *calls[len(faulty) :]], FaultSpec(name)
                 except CannotApply:
                     pass
             steps.append(Step(calls=tuple(calls), fault=fault))
@@ -207,7 +181,7 @@ def conversations_with(
     return scenarios()
 
 
-def _passing_faults(provider: str) -> list[str]:
+def _recoverable_faults(provider: str) -> list[str]:
     return [
         name
         for name, fault in FAULTS.items()

@@ -6,6 +6,7 @@ from collections import deque
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 
+from tooldrill.harness.judge.control import Control, Habits
 from tooldrill.mockserver.conversations.history import same_agent
 from tooldrill.mockserver.facts import Fact
 from tooldrill.mockserver.model import Request
@@ -21,7 +22,7 @@ class Route:
 
     answers: Mapping[Question, str] = field(default_factory=dict)  # for routers and guardrails
     calls: Mapping[ToolNames, str] = field(default_factory=dict)  # the tool to call, by offer
-    label: str = ""  # its last turning, for a drill's name
+    label: str = ""  # its last answer or call, for a drill's name
 
 
 @dataclass(slots=True, eq=False)
@@ -38,12 +39,18 @@ class ToolSet:
     answer_tool: str | None = None  # the one of those that takes a final answer
     pauses: bool = False  # one of those waits for the user, as for an approval
     cap: int | None = None  # how many rounds of calls it answers, where that is known
-    keeps_history: bool = False  # it sends results in messages of their own
     has_no_cap: bool = False
-    drops_calls: bool = False  # its cap is 0 because it does not even run the tool
-    gives_up: bool = False  # after a call to one of its endings, it ended with a failure
     is_output: bool = False  # it forces one call, and takes the arguments as structured output
     doubts: list[Fact] = field(default_factory=list)  # for one of its drills to report
+    habits: dict[str, Habits] = field(default_factory=dict)  # by tool
+    control: Control = field(default_factory=Control)
+    obstacle: str = ""  # what the control run showed, for which no other drill can run
+    shows_obstacle: bool = False  # it must be reported, whichever drills were chosen
+
+    @property
+    def keeps_history(self) -> bool:
+        """Whether it sends results in messages of their own, and does not write its prompt anew."""
+        return any(habits.by_id for habits in self.habits.values())
 
     @property
     def names(self) -> ToolNames:
@@ -56,7 +63,7 @@ class ToolSet:
         return same_agent(self.request, request)
 
     def round_trip(self) -> dict[ToolSet, str]:
-        """The fewest hand-offs that lead back here, if any, by the set that makes each."""
+        """Find the fewest hand-offs that lead back here, each under the set that makes it."""
         ways: deque[tuple[ToolSet, dict[ToolSet, str]]] = deque([(self, {})])
         seen = {self}
         while ways:
@@ -72,14 +79,22 @@ class ToolSet:
 
 @dataclass(slots=True)
 class Profile:
-    sets: list[ToolSet] = field(default_factory=list)  # in the order of their finding
-    ways_out: dict[Question, str] = field(default_factory=dict)  # answers that end the app
+    sets: list[ToolSet] = field(default_factory=list)  # in the order in which they were found
+    undrilled_agents: list[Request] = field(default_factory=list)  # of agents that have no set
+    ending_answers: dict[Question, str] = field(default_factory=dict)  # answers that end the app
     watched: frozenset[str] = frozenset()  # the tools under the spy
     takes_turns: bool = False  # it asks again when its user does
     serves_users: bool = False  # its target can be several users
+    carries_chat_over: bool = False  # a new run's history has our replies from an earlier run
     repeats_prompt: bool = False  # a prompt on standard input is one more turn to it
-    reopens: bool = False  # with no fault it begins one conversation twice, as a vote does
-    rewrites_results: bool = False  # it sends other words than an ordinary tool returned
+    words: set[str] = field(default_factory=set)  # that it prints when all goes well
+    waived: frozenset[str] = frozenset()  # rules that refuse even a plain conversation
+    has_side_requests: bool = False  # it sends requests with no tools, as to a router
+    endless_route: Route | None = None  # answers on which it asks again and again, as a critic's
+
+    @property
+    def uses_mcp(self) -> bool:
+        return any(habits.over_mcp for each in self.sets for habits in each.habits.values())
 
     def set_of(self, request: Request) -> ToolSet | None:
         offered = frozenset(request.tools)

@@ -1,35 +1,37 @@
-"""The `tooldrill` command. Exit 0: no error. 1: the app has errors. 2: bad usage or a bad file."""
+"""The `tooldrill` command.
+
+It exits with 0 if it finds no error, with 1 if the app has errors, and with 2 if the usage or a
+file is wrong.
+"""
 
 from __future__ import annotations
 
 import gc
 import io
 import os
-import signal
 import sys
+from argparse import Namespace
 from collections.abc import Sequence
 from contextlib import ExitStack, suppress
 from importlib import import_module
 
+from tooldrill.mockserver.support import interrupts
 from tooldrill.mockserver.support.errors import UsageError, refusals_explained
 
-from .parser import parse
+from .parser import parse, reports_named_in
 from .stderr import complain
 
 
 def main(argv: Sequence[str] | None = None) -> int:
-    # Imports and transcripts make no garbage, and searching them would take a third of our time.
+    # Imports and transcripts leave no cycles to collect, and looking costs a third of our time.
     gc.set_threshold(300_000)
     _prepare_streams()
-    for name in ("SIGTERM", "SIGHUP"):  # as Ctrl-C, so that no child is left behind
-        if hasattr(signal, name) and signal.getsignal(getattr(signal, name)) == signal.SIG_DFL:
-            signal.signal(getattr(signal, name), signal.default_int_handler)
     try:
-        options = parse(sys.argv[1:] if argv is None else list(argv))
-        module, _, function = options.handler.partition(":")
-        with refusals_explained():
-            with ExitStack() as options.cleanup:  # of what the command leaves running
-                code: int = getattr(import_module(f"{__name__}.{module}"), function)(options)
+        options = _options(sys.argv[1:] if argv is None else list(argv))
+        # Treat each signal as Ctrl-C, so that the reports are written and no child is left behind.
+        with interrupts.as_ctrl_c("SIGINT", "SIGTERM", "SIGHUP"), refusals_explained():
+            with ExitStack() as options.cleanup:  # stops what the command leaves running
+                code = _run(options)
             sys.stdout.flush()
     except UsageError as error:
         return _fail(str(error), 2)
@@ -41,8 +43,33 @@ def main(argv: Sequence[str] | None = None) -> int:
     return code
 
 
+def _options(argv: list[str]) -> Namespace:
+    try:
+        return parse(argv)
+    except SystemExit as leaving:
+        if leaving.code and (paths := reports_named_in(argv)):
+            from .reporter import report_bad_command_line
+
+            report_bad_command_line(paths)
+        raise
+
+
+def _run(options: Namespace) -> int:
+    module, _, function = options.handler.partition(":")
+
+    def command() -> int:
+        return int(getattr(import_module(f"{__name__}.{module}"), function)(options))
+
+    if not hasattr(options, "junit"):  # it judges nothing, and so has no reports
+        return command()
+    from .reporter import Reporter
+
+    options.reporter = reporter = Reporter(options)
+    return reporter.around(command)
+
+
 def _prepare_streams() -> None:
-    """No character may crash a command, nor a stream that was closed before it began."""
+    """Make printing safe for any character, and for a stream that was closed at the start."""
     for name in ("stdout", "stderr"):
         if getattr(sys, name) is None:
             setattr(sys, name, open(os.devnull, "w", encoding="utf-8"))  # noqa: SIM115
@@ -58,7 +85,7 @@ def _fail(message: str, code: int) -> int:
 
 
 def _drop_what_cannot_be_written() -> None:
-    """Python would try again as it exits, and complain."""
+    """Discard output that cannot be flushed, or Python would try again at exit and complain."""
     for stream in (sys.stdout, sys.stderr):
         try:
             stream.flush()

@@ -1,7 +1,8 @@
-"""What `audit` and `fuzz` share: an audit whose app is a command."""
+"""Running an audit against a command, as both `audit` and `fuzz` do."""
 
 from __future__ import annotations
 
+import json
 import threading
 from argparse import Namespace
 from collections.abc import Iterator, Sequence
@@ -9,37 +10,58 @@ from functools import partial
 from pathlib import Path
 
 from tooldrill.harness.audit.calls import CallMaker, Choice
-from tooldrill.harness.audit.drills import AuditDrill
+from tooldrill.harness.audit.drills import CONTROL, AuditDrill
 from tooldrill.harness.audit.driver import Audit, Job
 from tooldrill.harness.audit.examples import with_examples
 from tooldrill.harness.audit.saving import as_scenario
 from tooldrill.harness.audit.source import AuditSource, Plan
+from tooldrill.harness.files import kinds
 from tooldrill.harness.judge.verdict import Run
 from tooldrill.harness.reports.terminal import Terminal
-from tooldrill.harness.run import LiveRun
+from tooldrill.harness.run import LiveRun, redactor_for
+from tooldrill.harness.targets import shell
 from tooldrill.harness.targets.base import Target
 from tooldrill.mockserver import scenario
-from tooldrill.mockserver.support.errors import UsageError
+from tooldrill.mockserver.support import outfile, yamlfile
 
-from . import inputs
-from .runner import Runner, data_of, finish
+from . import inputs, stubs
+from .runner import Runner, data_of
 from .stderr import complain
+
+_CARRIES_OVER = (
+    "the app carries our earlier conversation into each new run, so the drills share one stored "
+    "chat, and one may affect the next. Put {session} in the command where the app takes a chat's "
+    "id or file. Each drill then has its own chat, and second turns and crashes are tried too."
+)
+
+_HOW = (
+    "Give --stub-tools to audit the app without running its tools. To let tools really run, "
+    "name them with --tool NAME, or give --all-tools."
+)
 
 
 class Auditor:
     def __init__(self, options: Namespace, runner: Runner, drills: Sequence[AuditDrill]) -> None:
         self.options, self.settings = options, inputs.settings_of(options)
         self.runner = runner
-        how = "with --tool NAME or --all-tools"
-        choice, prompt = Choice(options.tool, options.all_tools, options.answer_tool, how=how), None
+        choice = Choice(
+            options.tool,
+            options.all_tools,
+            options.answer_tool,
+            how=_HOW,
+            stub_tools=options.stub_tools,
+            stubbing=stubs.for_audit(options),
+        )
+        prompt = None
         if options.source:
             choice, prompt = with_examples(choice, options.source)
         self.audit = Audit(drills, choice, options.prompt or prompt)
 
     def command(self, *flags: str) -> list[str]:
+        """Return the command that repeats this audit, with further flags."""
         options = self.options
         chosen = [part for name in options.tool for part in ("--tool", name)]
-        chosen += ["--all-tools"] * options.all_tools
+        chosen += ["--all-tools"] * options.all_tools + stubs.flags(options)
         chosen += [
             f"--{k}={v}" for k, v in (("prompt", options.prompt), ("from", options.source)) if v
         ]
@@ -55,14 +77,20 @@ class Auditor:
             plan.stdin,
             turns=plan.turns,
             stubs=plan.stubs,
+            stubbing=self.audit.choice.stubbing,
+            cold=plan.cold,
         )
 
     def drill(self, first: Sequence[Job], rest: Sequence[Job] = ()) -> Iterator[Run]:
-        """The rest begin once the first have been played, and go on while those are confirmed."""
+        """Run the jobs. Those in `rest` wait until each in `first` has been played once."""
         played = {job.name: threading.Event() for job in first}
 
         def attempt(job: Job, target: Target) -> Run:
-            command = self.command("--drill", job.drill.name)
+            # A rule that refuses every request is switched off only after the control run has
+            # shown that, so the command that repeats this drill needs the control run too.
+            waived = self.audit.profile.waived and job.drill is not CONTROL
+            names = [CONTROL.name, job.drill.name] if waived else [job.drill.name]
+            command = self.command(*(part for name in names for part in ("--drill", name)))
             try:
                 return self.audit.play(job, partial(self.play, command=command, target=target))
             finally:
@@ -77,22 +105,34 @@ class Auditor:
         return self.runner.each(confirmed, [*first, *rest])
 
     def explore(self) -> int | None:
-        """Gives the exit code, where the app fails before any drill."""
-        if failed := self.audit.explore(partial(self.play, command=self.command())):
-            data = data_of(failed, self.options)
+        """Learn how the app behaves. Return an exit code if it fails before any drill."""
+        with Terminal().progress(None, "Learning how the app uses its tools") as advance:
+
+            def play(source: AuditSource) -> Run:
+                run = self.play(source, self.command())
+                advance("")
+                return run
+
+            failed = self.audit.explore(play)
+        if failed:
+            # The baseline must not excuse this, or the audit would pass with nothing tested.
+            data = data_of(failed, self.options, excusing=False)
             Terminal().run(data)
-            return finish([data], self.options)
+            problem = "The app failed before any drill could be run."
+            return int(self.options.reporter.stop_early(data, problem))
+        if self.audit.profile.carries_chat_over and not shell.names_session(self.options.command):
+            complain(_CARRIES_OVER)
         for tool_set in self.audit.profile.sets:
             for reason in CallMaker(tool_set.request, self.audit.choice).unusable.values():
                 complain(reason)
         return None
 
     def save(self, plan: Plan, path: Path) -> None:
-        try:
-            path.parent.mkdir(parents=True, exist_ok=True)
-            path.write_text(self.written(plan), encoding="utf-8", newline="\n")
-        except OSError as error:
-            raise UsageError(f"cannot write {path}: {error.strerror}") from None
+        text = self.as_yaml(plan)
+        if path.suffix.lower() == ".json":  # a .json file is never parsed as YAML
+            text = json.dumps(yamlfile.Document("", text.encode()).data, indent=2) + "\n"
+        outfile.write(path, text.encode(), kinds.SCENARIO)
 
-    def written(self, plan: Plan) -> str:
-        return scenario.dump(as_scenario(plan, self.audit.choice, self.audit.profile.sets))
+    def as_yaml(self, plan: Plan) -> str:
+        script = as_scenario(plan, self.audit.choice, self.audit.profile.sets)
+        return scenario.dump(script, redactor_for(self.settings, self.options.command).text)

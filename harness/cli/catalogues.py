@@ -11,7 +11,7 @@ from tooldrill.mockserver.dialects import FAULTS
 
 
 def rows(name: str) -> list[dict[str, Any]]:
-    """The first three values of a row are its name, its kind and its summary."""
+    """Return a table's rows. Each row starts with its name, its kind and its summary."""
     if name == "checks":
         return [
             {"id": c.id, "severity": c.severity, "summary": c.summary, "hint": c.hint}

@@ -1,4 +1,4 @@
-"""`fuzz`."""
+"""The `fuzz` command."""
 
 from __future__ import annotations
 
@@ -12,17 +12,21 @@ from pathlib import Path
 from tooldrill.harness.audit.drills import CAP_DRILL, all_drills
 from tooldrill.harness.audit.fuzz import generate, shrink
 from tooldrill.harness.audit.tool_sets import ToolSet
+from tooldrill.harness.files import kinds
 from tooldrill.harness.judge.verdict import Run
 from tooldrill.harness.reports.terminal import Terminal
 from tooldrill.mockserver.scenario.script import Scenario
+from tooldrill.mockserver.support import outfile
 from tooldrill.mockserver.support.errors import UsageError
 
-from . import inputs
+from . import inputs, stubs
 from .auditor import Auditor
-from .runner import Runner, data_of, finish
+from .runner import Runner, data_of, excused, finish
 
 
 def fuzz(options: Namespace) -> int:
+    if options.save:
+        outfile.check(Path(options.save), kinds.SCENARIO)
     cap = all_drills()[CAP_DRILL]
     auditor, terminal = Auditor(options, Runner(options), [cap]), Terminal()
     if (code := auditor.explore()) is not None:
@@ -30,7 +34,7 @@ def fuzz(options: Namespace) -> int:
     seed = random.randrange(10**6) if options.seed is None else options.seed
     command = auditor.command(f"--seed={seed}", f"--examples={options.examples}")
     print(f"Seed {seed}", flush=True)
-    audit, runs = auditor.audit, []
+    audit, runs = auditor.audit, options.reporter.runs
     jobs = [job for job in audit.jobs(cap) if job.tool_set.looping]
     if not jobs:
         raise UsageError("the app sends no chosen tool's result back, so there is no loop to fuzz")
@@ -42,36 +46,44 @@ def fuzz(options: Namespace) -> int:
     examples = [each for row in zip_longest(*by_set) for each in row if each][: options.examples]
 
     def play(name: str, tool_set: ToolSet, script: Scenario) -> Run:
-        return auditor.runner.confirmed(
+        run = auditor.runner.confirmed(
             lambda target: auditor.play(
                 audit.source_for(name, tool_set, script.steps), command, target
             )
         )
+        return excused(run, options)
 
+    options.reporter.planned = len(examples)
+    failed: tuple[ToolSet, Scenario, Run] | None = None
     with terminal.progress(len(examples), "Fuzzing") as advance:
         for start in range(0, len(examples), options.jobs):
             batch = list(enumerate(examples, 1))[start : start + options.jobs]
-            done = list(auditor.runner.each(lambda job: play(f"example_{job[0]}", *job[1]), batch))
-            failed = next((at for at, run in enumerate(done) if not run.ok), None)
-            for run in done[:failed]:
-                runs.append(data_of(run, options))
-                advance(run.name)
-            if failed is not None:
+            done = auditor.runner.each(lambda job: (job, play(f"example_{job[0]}", *job[1])), batch)
+            for (_, (tool_set, script)), run in done:
+                if failed is None:
+                    runs.append(data_of(run, options))
+                    advance(run.name)
+                    failed = None if run.ok else (tool_set, script, run)
+            if failed:
                 break
     if failed is None:
         terminal.scorecard(runs)
         return finish(runs, options)
-    tool_set, script = batch[failed][1]
-    script, run = _shrunk(script, done[failed], partial(play, "shrunk", tool_set))
+    tool_set, script, run = failed
+    try:
+        script, run = _shrunk(script, run, partial(play, "shrunk", tool_set))
+    except KeyboardInterrupt:
+        terminal.run(runs[-1])  # show the failure that was not shrunk yet
+        raise
     plan = audit.source_for(run.name, tool_set, script.steps).plan
     if options.save:
         auditor.save(plan, Path(options.save))
-        flags = inputs.judging_flags(options)
+        flags = [*stubs.run_flags(options), *inputs.judging_flags(options)]
         run.command = ["tooldrill", "run", options.save, *flags, "--", *options.command]
-    runs.append(data_of(run, options))
+    runs[-1] = data_of(run, options)
     terminal.run(runs[-1])
     if not options.save:
-        print(f"The shortest scenario that shows it (--save writes it):\n\n{auditor.written(plan)}")
+        print(f"The shortest scenario that shows it (--save writes it):\n\n{auditor.as_yaml(plan)}")
     terminal.summary(runs)
     return finish(runs, options)
 

@@ -4,144 +4,163 @@ from __future__ import annotations
 
 import argparse
 from collections.abc import Callable
-from typing import Any
+from functools import partial
+from pathlib import Path
 
-_LOOSE = "let system, descriptions or extra_tools differ from the cassette"
+from . import options as shared
+from .options import positive, repeatable, switch, value
 
-
-def _positive(kind: Callable[[str], float]) -> Callable[[str], float]:
-    def convert(text: str) -> float:
-        try:
-            if 0 < (number := kind(text)) < 1e7:
-                return number
-        except ValueError:
-            pass
-        raise argparse.ArgumentTypeError(f"expected a number above 0, got {text!r}")
-
-    return convert
-
-
-def _many(parser: argparse.ArgumentParser, flag: str, metavar: str, text: str, **more: Any) -> None:
-    parser.add_argument(flag, metavar=metavar, help=text, action="append", default=[], **more)
-
-
-def _judging(parser: argparse.ArgumentParser) -> None:
-    add = parser.add_argument
-    add("--json", metavar="FILE", help="write the JSON report")
-    add("--junit", metavar="FILE", help="write JUnit XML")
-    add("--html", metavar="FILE", help="write the HTML report")
-    _many(parser, "--allow", "CHECK", "let a check, a family or CHECK@DRILL pass")
-    add("--answer-tool", metavar="NAME", help="the tool that carries the final answer")
-    add("--warnings-fail", action="store_true", help="count warnings as errors")
-    add("--provider", metavar="NAME", help="be this OpenAI-compatible server, such as deepseek")
-    _many(parser, "--rule-off", "RULE", "do not enforce this rule of the real API")
-    _many(parser, "--redact", "REGEX", "remove this from cassettes and reports")
-    _many(parser, "--ignore", "REGEX", "let this differ when a cassette is replayed")
-    _many(parser, "--loose", "PART", _LOOSE)
-    add("--timeout", metavar="S", type=_positive(float), help="for one run (60; record: 600)")
-    add("--jobs", metavar="N", type=_positive(int), default=1, help="runs of the app at once (1)")
-    add("--max-requests", metavar="N", type=_positive(int), help="in one conversation (100)")
-    _many(parser, "--gives-up-with", "CODE", "an exit code or exception class that is on purpose")
-
-
-def _pointing(parser: argparse.ArgumentParser) -> None:
-    _many(parser, "--intercept", "HOST", "answer for a fixed https://HOST, as the app's proxy")
-    _many(parser, "--base-url-variable", "NAME", "a further variable that gets our URL")
-    _many(parser, "--leave-provider", "NAME", "keep this provider's real key and URL")
-
-
-def _serving(parser: argparse.ArgumentParser) -> None:
-    add = parser.add_mutually_exclusive_group().add_argument
-    add("--service", metavar="CMD", help="start this on {port}; the command after -- is its user")
-    add(
-        "--port",
-        metavar="N",
-        dest="own_port",
-        type=_positive(int),
-        help="the same for a service that is up, and points at this port of ours",
-    )
-
-
-def _starting(parser: argparse.ArgumentParser) -> None:
-    add = parser.add_argument
-    add("--cold", action="store_true", help="start a Python app from nothing for each run")
-    add("--no-spy", action="store_true", help="watch no tool inside a Python app")
-
-
-def _auditing(parser: argparse.ArgumentParser) -> None:
-    add = parser.add_argument
-    _many(parser, "--tool", "NAME", "a tool that may really be called")
-    add("--all-tools", action="store_true", help="every tool may really be called")
-    add("--prompt", metavar="TEXT", help="for {prompt}, TOOLDRILL_PROMPT and standard input")
-    add("--from", metavar="FILE", dest="source", help="take calls from a scenario or a cassette")
+_NewCommand = Callable[..., argparse.ArgumentParser]
+_FILES_HELP = "a file, or a folder of them"
+_JUDGING_COMMANDS = ("audit", "run", "fuzz", "record", "serve", "lint")
 
 
 def _build() -> argparse.ArgumentParser:
     top = argparse.ArgumentParser(
         prog="tooldrill",
-        description="A strict mock OpenAI server that finds the bugs in function-calling loops.",
-        epilog='To begin: tooldrill audit -- python app.py "{prompt}"',
+        description="Find the bugs in an app's function-calling loop. tooldrill plays the model, "
+        "as a strict mock of the OpenAI, Anthropic and Gemini APIs, and then judges the app.",
+        epilog='To begin: tooldrill audit --stub-tools -- python app.py "{prompt}"',
     )
     top.set_defaults(
         service=None, own_port=None, intercept=[], base_url_variable=[], leave_provider=[]
     )
-    top.add_argument("--version", action="store_true", help="print the version")
+    switch(top.add_argument, "--version", "print the version")
     commands = top.add_subparsers(dest="name", metavar="COMMAND")
-
-    def command(name: str, handler: str, text: str, usage: str = "") -> argparse.ArgumentParser:
-        line = f"tooldrill {name} [options] {usage}".strip()
-        parser = commands.add_parser(
-            name, help=text, description=text, usage=line, allow_abbrev=False
-        )
-        parser.set_defaults(handler=handler, runs_app="--" in usage, parser=parser)
-        return parser
-
-    audit = command("audit", "audit:audit", "find a loop's bugs, with no script", "-- CMD...")
-    _auditing(audit)
-    _many(audit, "--drill", "NAME", "run only this drill or family")
-    audit.add_argument("--all-drills", action="store_true", help="add other providers' faults")
-    audit.add_argument("--save", metavar="PATH", help="write the drills there, as scenarios")
-    run = command("run", "run:run", "play scenarios or cassettes to an app", "FILE... -- CMD...")
-    fuzz = command("fuzz", "fuzz:fuzz", "try random conversations", "-- CMD...")
-    _auditing(fuzz)
-    fuzz.add_argument("--seed", type=int, help="the same seed gives the same run")
-    fuzz.add_argument(
-        "--examples", metavar="N", type=_positive(int), default=25, help="how many (25)"
-    )
-    fuzz.add_argument("--save", metavar="FILE", help="write the shrunk failure there")
-    record = command("record", "cassettes:record", "record a real session", "CASSETTE -- CMD...")
-    record.add_argument("cassette", metavar="CASSETTE")
-    _many(record, "--upstream", "URL", "or PROVIDER=URL; by default each provider's own")
-    record.add_argument("--changed", action="store_true", help="ask only for what does not replay")
-    record.add_argument("--prompt", metavar="TEXT", help="for {prompt} and TOOLDRILL_PROMPT")
-    serve = command("serve", "serve:serve", "serve scenarios or cassettes", "[FILE...]")
-    serve.add_argument("--port", type=int, default=8787, help="0 takes a free one (8787)")
-    serve.add_argument("--host", default="127.0.0.1", help="(127.0.0.1)")
-    _many(serve, "--allow-host", "NAME", "a further name by which tests reach the control API")
-    lint = command("lint", "run:lint", "validate scenarios, and judge cassettes", "FILE...")
-    for parser, many in ((run, "+"), (serve, "*"), (lint, "+")):
-        parser.add_argument("files", metavar="FILE", nargs=many, help="a file, or a folder of them")
-    for parser in (audit, run, fuzz, record, serve, lint):
-        _judging(parser)
-    for parser in (audit, run, fuzz, record):
-        _pointing(parser)
-        _serving(parser)
-    for parser in (audit, run, fuzz):
-        _starting(parser)
-    convert = command("convert", "show:convert", "print a cassette as a scenario", "CASSETTE")
-    convert.add_argument("cassette", metavar="CASSETTE")
-    convert.add_argument("--conversation", metavar="N", type=_positive(int), help="which (1)")
-    diff = command("diff", "cassettes:diff", "show what changed between two cassettes", "OLD NEW")
-    diff.add_argument("old", metavar="OLD")
-    diff.add_argument("new", metavar="NEW")
-    _many(diff, "--redact", "REGEX", "remove this from what is shown")
-    _many(diff, "--ignore", "REGEX", "let this differ")
-    _many(diff, "--loose", "PART", _LOOSE)
-    for name in ("checks", "faults", "drills"):
-        listing = command(name, "show:catalogue", f"list the {name}")
-        listing.add_argument("--json", metavar="FILE", nargs="?", const="-", help="as JSON")
-    command("schema", "show:schema", "print the JSON Schema of scenario files")
+    for add_command in (_audit, _run, _fuzz, _record, _serve, _lint, _convert, _diff, _others):
+        add_command(partial(_command, commands.add_parser))
     return top
+
+
+def _command(
+    add_parser: _NewCommand, name: str, handler: str, text: str, usage: str = ""
+) -> argparse.ArgumentParser:
+    """Add a command. Its `handler` is a function in this package, written as `module:function`."""
+    parser = add_parser(
+        name,
+        help=text,
+        description=f"{text[0].upper()}{text[1:]}.",
+        usage=f"tooldrill {name} [options] {usage}".strip(),
+        allow_abbrev=False,
+    )
+    parser.set_defaults(handler=handler, runs_app="-- CMD" in usage, parser=parser)
+    return parser
+
+
+def _audit(command: _NewCommand) -> None:
+    text = "find an app's bugs with ready-made drills, and no script"
+    parser = command("audit", "audit:audit", text, "-- CMD...")
+    add = parser.add_argument
+    repeatable(add, "--drill", "NAME", "run only this drill or family; see `tooldrill drills`")
+    switch(add, "--all-drills", "also inject the faults that are rare, or only other providers'")
+    value(add, "--save", "PATH", "write each drill as a scenario, into this folder or file")
+    shared.add_prompt(add)
+    shared.add_tools(parser, replays=False)
+    shared.add_app(parser, can_spy=True)
+    shared.add_judging(parser)
+
+
+def _run(command: _NewCommand) -> None:
+    text = "play scenarios or cassettes to an app, and judge it"
+    parser = command("run", "run:run", text, "FILE... -- CMD...")
+    value(parser.add_argument, "files", "FILE", _FILES_HELP, nargs="+")
+    shared.add_tools(parser, replays=True)
+    shared.add_app(parser, can_spy=True)
+    shared.add_judging(parser)
+
+
+def _fuzz(command: _NewCommand) -> None:
+    text = "play random conversations, and shrink the first that fails"
+    parser = command("fuzz", "fuzz:fuzz", text, "-- CMD...")
+    add = parser.add_argument
+    value(add, "--seed", "N", "repeat the conversations of an earlier run", type=int)
+    text = "how many conversations to try (default: 25)"
+    value(add, "--examples", "N", text, type=positive(int), default=25)
+    value(add, "--save", "FILE", "write the shortest failing scenario to this file")
+    shared.add_prompt(add)
+    shared.add_tools(parser, replays=False)
+    shared.add_app(parser, can_spy=True)
+    shared.add_judging(parser)
+
+
+def _record(command: _NewCommand) -> None:
+    text = "record an app's traffic with a real model, as a cassette"
+    parser = command("record", "cassettes:record", text, "CASSETTE -- CMD...")
+    add = parser.add_argument
+    value(add, "cassette", "CASSETTE", "the YAML file to write, or with --changed also a folder")
+    text = "where to send the requests, as URL or PROVIDER=URL (default: each provider's own API)"
+    repeatable(add, "--upstream", "URL", text)
+    switch(add, "--changed", "replay what still matches, and ask the model only for the rest")
+    text = "the user's message. The app gets it as {prompt} and in TOOLDRILL_PROMPT"
+    value(add, "--prompt", "TEXT", text)
+    shared.add_app(parser, can_spy=False)
+    shared.add_judging(parser)
+
+
+def _serve(command: _NewCommand) -> None:
+    text = "serve scenarios or cassettes to an app that you start yourself"
+    parser = command("serve", "serve:serve", text, "[FILE...]")
+    add = parser.add_argument
+    value(add, "files", "FILE", _FILES_HELP, nargs="*")
+    text = "the port to listen on; 0 takes a free one (default: 8787)"
+    value(add, "--port", "N", text, type=int, default=8787)
+    text = "the address to listen on (default: 127.0.0.1)"
+    value(add, "--host", "HOST", text, default="127.0.0.1")
+    text = "accept requests to this host name, and from web pages that it serves"
+    repeatable(add, "--allow-host", "NAME", text)
+    shared.add_judging(parser)
+
+
+def _lint(command: _NewCommand) -> None:
+    text = "validate scenarios, and judge cassettes, logs and traces"
+    parser = command("lint", "run:lint", text, "FILE...")
+    value(parser.add_argument, "files", "FILE", _FILES_HELP, nargs="+")
+    shared.add_judging(parser)
+
+
+def _convert(command: _NewCommand) -> None:
+    text = "print a cassette, a log or a trace as a scenario"
+    add = command("convert", "show:convert", text, "FILE").add_argument
+    text = "a cassette, a list of messages, a request body, or an OpenTelemetry or Langfuse trace"
+    value(add, "cassette", "FILE", text)
+    text = "which conversation to convert, if there are several (default: 1)"
+    value(add, "--conversation", "N", text, type=positive(int))
+
+
+def _diff(command: _NewCommand) -> None:
+    text = "show what changed between two cassettes, or two folders"
+    add = command("diff", "cassettes:diff", text, "OLD NEW").add_argument
+    value(add, "old", "OLD", "the earlier cassette or folder")
+    value(add, "new", "NEW", "the later one")
+    repeatable(add, "--redact", "REGEX", "remove matching text from what is shown")
+    repeatable(add, "--ignore", "REGEX", "let matching text differ")
+    repeatable(add, "--loose", "PART", shared.LOOSE_HELP)
+
+
+def _others(command: _NewCommand) -> None:
+    listings = {
+        "checks": "list the checks that the app is judged by",
+        "faults": "list the faults that a scenario can inject",
+        "drills": "list the drills that an audit runs",
+    }
+    for name, text in listings.items():
+        add = command(name, "show:catalogue", text).add_argument
+        text = "write the list as JSON, to this file or else to standard output"
+        value(add, "--json", "FILE", text, nargs="?", const="-")
+    text = "wrap an app's MCP server, or with no SERVER serve harmless tools"
+    command("mcp", "mcp:mcp", text, "[-- SERVER...]")
+    command("schema", "show:schema", "print the JSON Schema of scenario files")
+
+
+def reports_named_in(argv: list[str]) -> dict[str, Path]:
+    """Give the path of each report, by its format, from a command line that `parse` has refused."""
+    if not argv or argv[0] not in _JUDGING_COMMANDS:
+        return {}
+    lenient = argparse.ArgumentParser(add_help=False, allow_abbrev=False)
+    for name in shared.REPORTS:
+        lenient.add_argument(f"--{name}", nargs="?")
+    found, _ = lenient.parse_known_args(argv[: argv.index("--")] if "--" in argv else argv)
+    return {name: Path(path) for name, path in vars(found).items() if path}
 
 
 def parse(argv: list[str]) -> argparse.Namespace:
@@ -155,6 +174,6 @@ def parse(argv: list[str]) -> argparse.Namespace:
         top.exit(2)
     elif options.runs_app and not options.command:
         options.parser.error("give the app's command after --, as in: -- python app.py")
-    elif unknown or (options.command and not options.runs_app):
+    elif unknown or (options.command and not options.runs_app and options.name != "mcp"):
         options.parser.error(f"unrecognized arguments: {' '.join(unknown or options.command)}")
     return options

@@ -1,4 +1,4 @@
-"""`serve`: a server that stands alone, and judges as it goes."""
+"""The `serve` command: a standalone server that judges requests as they come."""
 
 from __future__ import annotations
 
@@ -8,9 +8,9 @@ from argparse import Namespace
 from functools import partial
 
 from tooldrill.harness.control.app import create_app
-from tooldrill.harness.control.origins import Origins
 from tooldrill.harness.control.posted_runs import PostedRuns
 from tooldrill.harness.control.shared_run import SharedRun
+from tooldrill.mockserver.http.origins import Origins
 from tooldrill.mockserver.http.server import Server
 
 from . import inputs
@@ -21,8 +21,9 @@ def serve(options: Namespace) -> int:
     settings = inputs.settings_of(options)
     shared = SharedRun(files, settings)
     posted = PostedRuns(shared.sessions, settings)
-    app = partial(create_app, shared, posted, Origins(options.host, options.allow_host))
-    server = Server(options.host, options.port, app, shared.sessions)
+    origins = Origins(options.host, options.allow_host)
+    app = partial(create_app, shared, posted, origins)
+    server = Server(options.host, options.port, app, shared.sessions, origins)
     try:
         print(server.base_url, flush=True)
         while True:

@@ -1,1 +1,1 @@
-"""A server that stands alone, and the routes that control it."""
+"""The standalone server of `tooldrill serve`, and its control API."""

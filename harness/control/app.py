@@ -12,11 +12,11 @@ from tooldrill.harness import reports
 from tooldrill.harness.reports import lines, text
 from tooldrill.harness.targets import environment
 from tooldrill.mockserver.http.endpoint import Endpoint
+from tooldrill.mockserver.http.origins import Origins
 from tooldrill.mockserver.http.sessions import PREFIX, no_such_session
 from tooldrill.mockserver.support import limits, values
 from tooldrill.mockserver.support.errors import UsageError
 
-from .origins import Origins
 from .posted_runs import MOST_AT_ONCE, PostedRuns
 from .shared_run import SharedRun
 
@@ -42,7 +42,7 @@ def create_app(
             control.include_router(routes, prefix=root.rstrip("/"))
 
     async def app(scope: Scope, receive: Receive, send: Send) -> None:
-        # The model's requests are spared the cost of FastAPI's middleware.
+        # Requests to the model bypass FastAPI, whose middleware would slow them.
         await (control if scope["path"].startswith(_ROOTS) else endpoint)(scope, receive, send)
 
     return app

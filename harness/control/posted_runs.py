@@ -27,7 +27,7 @@ class _Posted:
 
 
 class PostedRuns:
-    """Use it on the server's thread alone. An id that is not there raises KeyError."""
+    """The open sessions. Use it only on the server's thread. An unknown id raises KeyError."""
 
     def __init__(self, sessions: Sessions, settings: Settings) -> None:
         self._sessions, self.settings = sessions, settings
@@ -40,7 +40,7 @@ class PostedRuns:
         return name in self._runs
 
     def begin(self, data: Any) -> str:
-        """Gives the new session's id. Raises UsageError for a bad scenario."""
+        """Open a session and return its id. Raise UsageError for a bad scenario."""
         name = ids.hexadecimal(24)
         live = LiveRun("session", Player([scenario.build(data)]), self.settings)
         live.name = f"session {name}"

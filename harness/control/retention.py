@@ -1,4 +1,4 @@
-"""Which of its past a server with no end keeps: what it needs to place the next requests."""
+"""Deciding which past requests `serve` must keep in order to link the next ones."""
 
 from __future__ import annotations
 
@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from tooldrill.mockserver import facts
 from tooldrill.mockserver.transcript import Conversation, Exchange
 
-# The limits that docs/limits.md states, for the conversations that may yet go on.
+# The limits that docs/reference/limits.md states, for the conversations that may yet go on.
 CONVERSATIONS = 5000
 BYTES = 64 * 2**20
 _BYTES_OF_AN_EARLIER_REQUEST = 512
@@ -27,7 +27,7 @@ class Plan:
 
 
 def plan(exchanges: Sequence[Exchange], conversations: Iterable[Conversation]) -> Plan:
-    """`exchanges` are those that have not been judged."""
+    """Decide what to judge and what to forget. `exchanges` are those not yet judged."""
     pending = _recent(exchanges)
     ended, crowded_out, whole = [], [], set()
     count = size = 0
@@ -64,6 +64,6 @@ def _has_ended(conversation: Conversation) -> bool:
     head = conversation.exchanges[-1]
     if head.facts and head.has(facts.Runaway, facts.AskedAgain, facts.ScriptEnded):
         return True
-    if head.calls or head.under_way or head.spoiled:
+    if head.calls or head.under_way or head.may_be_retried:
         return False
     return conversation.finished or head.place is None  # a cassette has no script to finish

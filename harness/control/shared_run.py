@@ -1,4 +1,4 @@
-"""The run of a server that stands alone: it has no end, so it is judged as it goes."""
+"""The run of `tooldrill serve`. It has no end, so it judges and drops older requests as it goes."""
 
 from __future__ import annotations
 
@@ -63,20 +63,22 @@ class SharedRun:
         self._requests += 1
         self._bytes += len(incoming.body)
         if self._requests > max(_REQUESTS, self._kept) or self._bytes > _BYTES:
-            self._fold()
+            self._judge_older()
 
-    def _fold(self) -> None:
+    def _judge_older(self) -> None:
         session = self._live.session
         evidence = self._live.evidence(Observation(Outcome("unknown")))
         plan = retention.plan(session.exchanges, session.conversations)
         found = judge(replace(evidence, exchanges=plan.judged, conversations=plan.ended, facts=()))
         if plan.crowded_out and self._scenarios:  # a cassette needs no past in order to answer
-            dropped = FORGOTTEN.found(_CROWDED_OUT, sure=False)
-            found.append(replace(dropped, count=len(plan.crowded_out)))
+            dropped = FORGOTTEN.found(_CROWDED_OUT)
+            found.append(replace(dropped, severity="warning", count=len(plan.crowded_out)))
         self._earlier = self._with_earlier(found)[:_FINDINGS]
         session.forget([*plan.ended, *plan.crowded_out], plan.judged, plan.whole)
         self._requests = self._bytes = 0
-        self._kept = len(session.conversations)  # each is looked at, so many are folded less often
+        self._kept = len(
+            session.conversations
+        )  # each is looked at, so with many it is done less often
 
     def run(self) -> Run:
         live = self._live

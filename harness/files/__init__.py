@@ -1,1 +1,1 @@
-"""Opening the user's scenarios and cassettes, and making one of the other."""
+"""Opening, recording, comparing and converting scenarios, cassettes, logs and traces."""

@@ -1,35 +1,54 @@
-"""What changed in meaning between two cassettes."""
+"""Finding what changed between two cassettes, apart from ids and formatting."""
 
 from __future__ import annotations
 
 import re
 from collections import defaultdict, deque
 from collections.abc import Iterator
+from dataclasses import replace
+from pathlib import Path
 
-from tooldrill.mockserver.cassette import Cassette, bodies, matching, misses
-from tooldrill.mockserver.cassette.comparing import TOKEN, Comparer, Key
+from tooldrill.mockserver.cassette import Cassette, bodies, checkout, matching, misses
+from tooldrill.mockserver.cassette.comparing import TOKEN, Comparer, Key, Meaning
 from tooldrill.mockserver.cassette.interactions import Interaction
 from tooldrill.mockserver.cassette.matching import Line
 from tooldrill.mockserver.model import ApiError, Reply
-from tooldrill.mockserver.support import sse, values
+from tooldrill.mockserver.support import diffs, sse, values
+
+from . import loading
 
 _ID = re.compile(rb'"id": ?"([^"\\]{8,})"')
 _BOOKKEEPING = ("id", "created", "created_at", "usage", "system_fingerprint")
+_WIDTH = 240  # of the lines that describe a new or removed exchange
+_CHECKOUT = "(checkout)"
 _EARLY_ENDS = ("length", "content_filter")
 
 
 class _Side:
+    """One of the two cassettes, with each request and reply in a form that can be compared."""
+
     def __init__(self, cassette: Cassette, comparer: Comparer) -> None:
         self.numbers = {each: n for n, each in enumerate(cassette.interactions, 1)}
         self.asked: dict[Interaction, Key] = {}
+        self.meanings: dict[Interaction, Meaning] = {}
         self.answered: dict[Interaction, Key] = {}
         issued: set[str] = set()  # a server makes up new ids each time
         for each in cassette.interactions:
-            lines = matching.lines(each.incoming, loose=comparer.loose)
+            placed = _without_checkout_path(each)
+            lines = matching.lines(placed.incoming, loose=comparer.loose)
             asked = comparer.of_lines(_without_ids(line, issued) for line in lines)
+            self.meanings[each] = asked
             self.asked[each] = (*sorted(asked.tools), *asked.key)
-            self.answered[each] = comparer.of_lines(_reply_lines(each)).key
+            self.answered[each] = comparer.of_lines(_reply_lines(placed)).key
             issued.update(map(bodies.as_text, _ID.findall(each.response)))
+
+
+def _without_checkout_path(each: Interaction) -> Interaction:
+    if not each.checkout:
+        return each
+    request = checkout.moved(each.request, each.checkout, _CHECKOUT)
+    response = checkout.moved(each.response, each.checkout, _CHECKOUT, "model")
+    return replace(each, request=request, response=response)
 
 
 def _without_ids(line: Line, issued: set[str]) -> Line:
@@ -62,7 +81,7 @@ def _reply_lines(each: Interaction) -> Iterator[Line]:
 
 
 def differences(old: Cassette, new: Cassette, comparer: Comparer) -> Iterator[str]:
-    """Lines of text. A change that every later request repeats is shown once."""
+    """Describe the changes in lines of text. One that later requests repeat is shown once."""
     before, after = _Side(old, comparer), _Side(new, comparer)
     pairs = _pairs(before, after)
     shown: set[misses.Pair] = set()
@@ -70,15 +89,17 @@ def differences(old: Cassette, new: Cassette, comparer: Comparer) -> Iterator[st
     for each, number in after.numbers.items():
         if (was := pairs.get(each)) is None:
             yield f"Exchange {number} is new:"
-            yield from _ending(after, each, gone=False)
+            yield from _last_lines(after, each, gone=False)
             continue
-        asked = misses.changed_lines(before.asked[was], after.asked[each])
+        asked = misses.changed_lines(before.asked[was], after.asked[each], comparer)
         changes = [
             pair for pair in asked if "extra_tools" not in comparer.loose or not _adds_tool(pair)
         ]
         fresh = [pair for pair in changes if pair not in shown]
         shown.update(fresh)
-        fresh += misses.changed_lines(before.answered[was], after.answered[each])
+        sides = before.meanings[was], after.meanings[each]
+        fresh = [misses.with_breaks(pair, *sides, comparer) for pair in fresh]
+        fresh += misses.changed_lines(before.answered[was], after.answered[each], comparer)
         if fresh:
             moved = f" (was {before.numbers[was]})" * (before.numbers[was] != number)
             yield f"Exchange {number}{moved} has changed:"
@@ -91,20 +112,42 @@ def differences(old: Cassette, new: Cassette, comparer: Comparer) -> Iterator[st
     for each, number in before.numbers.items():
         if each not in paired:
             yield f"Exchange {number} of {old.name} is gone:"
-            yield from _ending(before, each, gone=True)
+            yield from _last_lines(before, each, gone=True)
+
+
+def of_folders(old: Path, new: Path, comparer: Comparer) -> Iterator[str]:
+    """Compare the cassettes of the same name. A change that many have is shown only once."""
+    before, after = _cassettes_in(old), _cassettes_in(new)
+    alike: dict[tuple[str, ...], tuple[list[str], list[str]]] = {}  # names, and the first's rows
+    for name in sorted(before.keys() & after.keys()):
+        if lines := list(differences(before[name], after[name], comparer)):
+            alike.setdefault(tuple(diffs.changed_parts(lines)), ([], lines))[0].append(name)
+    for (first, *others), lines in alike.values():
+        yield from (f"In {first}:", *lines)
+        if others:
+            yield f"The same changes are in {len(others)} more: {', '.join(others)}"
+    yield from (f"{name} is new." for name in after if name not in before)
+    yield from (f"{name} is gone." for name in before if name not in after)
+
+
+def _cassettes_in(folder: Path) -> dict[str, Cassette]:
+    files = map(loading.load, loading.paths([str(folder)]))
+    found = [file for file in files if isinstance(file, Cassette)]
+    return {Path(file.name).relative_to(folder).as_posix(): file for file in found}
 
 
 def _adds_tool(pair: misses.Pair) -> bool:
     return pair[0] is None and (pair[1] or "").startswith("tool ")
 
 
-def _ending(side: _Side, each: Interaction, *, gone: bool) -> Iterator[str]:
+def _last_lines(side: _Side, each: Interaction, *, gone: bool) -> Iterator[str]:
     for line in (*side.asked[each][-1:], *side.answered[each][1:]):
-        yield from misses.rows_of((line, None) if gone else (None, line))
+        short = values.clip(line, _WIDTH)
+        yield from misses.rows_of((short, None) if gone else (None, short))
 
 
 def _pairs(before: _Side, after: _Side) -> dict[Interaction, Interaction]:
-    """The old exchange for each new one. Requests that run at once are recorded in any order."""
+    """Find the old exchange for each new one, by content: parallel requests come in any order."""
     waiting: dict[Key, deque[Interaction]] = defaultdict(deque)
     for each, key in before.asked.items():
         waiting[key].append(each)

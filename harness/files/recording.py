@@ -14,9 +14,11 @@ from tooldrill.harness.targets import environment, shell
 from tooldrill.mockserver import cassette, dialects
 from tooldrill.mockserver.cassette import Cassette
 from tooldrill.mockserver.dialects import known
-from tooldrill.mockserver.sources.replay import Again, Replayer
-from tooldrill.mockserver.support import limits, redact, yamlfile
+from tooldrill.mockserver.sources.replay import RecordAdvice, Replayer
+from tooldrill.mockserver.support import limits, outfile, redact, yamlfile
 from tooldrill.mockserver.support.errors import FileError
+
+from . import kinds
 
 _PLURALS = {
     redact.CREDENTIAL: "credentials",
@@ -24,7 +26,8 @@ _PLURALS = {
     redact.MATCHED: "matches of redact patterns",
 }
 _FEWER_PATTERNS = (
-    "The earlier cassette had redact patterns that this run lacks, so read it before you commit it"
+    "was recorded with redact patterns that this run lacks. Give them again, or delete the "
+    "cassette to record it without them"
 )
 
 
@@ -46,7 +49,7 @@ class Recording(LiveRun):
     def __init__(
         self, name: str, plan: Plan, settings: Settings, command: Sequence[str] = ()
     ) -> None:
-        # Only now: the HTTP client and vcrpy are slow to import.
+        # These are imported late, since the HTTP client and vcrpy are slow to load.
         from tooldrill.harness.targets.intercept import ways_round_us
         from tooldrill.mockserver.sources.record import Recorder
         from tooldrill.mockserver.sources.update import Updater
@@ -55,11 +58,14 @@ class Recording(LiveRun):
         self.path = path = plan.path
         if path.suffix.lower() in (".json", ".har"):
             raise FileError(str(path), "a cassette is written as YAML, so name it .yaml")
-        updating = plan.only_changed and path.exists() and path.stat().st_size > 0
+        outfile.check(path, kinds.CASSETTE)
+        had_one = outfile.has_content(path)
+        if had_one and cassette.patterns_in(path) > len(settings.redact):
+            raise FileError(str(path), _FEWER_PATTERNS)
+        updating = plan.only_changed and had_one
         old = cassette.load(str(path)) if updating else None
         self.prompt = old.prompt if old and plan.prompt is None else plan.prompt
         redactor = redactor_for(settings)
-        self._lacks_patterns = cassette.patterns_in(path) > len(settings.redact)
         self._recorder = Recorder(
             path,
             Upstreams(
@@ -81,7 +87,8 @@ class Recording(LiveRun):
             content = yamlfile.read_bytes(str(path), limits.CASSETTE_BYTES)
             replaying = replayer([old], settings, redactor=redactor)
             self._updater = Updater(old, content, replaying, self._recorder)
-        self.saved = self.lost = False  # once it is closed. Lost is only in its journal
+        # `close` sets these. `lost` means that the recording is only in its journal.
+        self.saved = self.lost = False
         super().__init__(name, self._updater or self._recorder, settings, command)
         if not self._updater:
             self._recorder.journal.open()
@@ -97,37 +104,39 @@ class Recording(LiveRun):
         return evidence
 
     def close(self, *, ended_well: bool) -> str:
-        """Says what became of it. Raises FileError if it could not be written."""
+        """End the recording, and say what became of it. Raise FileError if it cannot be written."""
         recorder, path = self._recorder, self.path
         # A session with a flaw in its loop is worth having, but not in place of an earlier one.
-        wanted = self.ok or not path.exists()
+        wanted = self.ok or not outfile.has_content(path)
         fate = recorder.close(keep=ended_well and wanted and not recorder.closing_facts())
-        self.saved, self.lost = fate == "saved", fate in ("left", "rival")
+        self.saved, self.lost = fate == "saved", fate in ("left", "superseded")
         journal = recorder.journal
         if fate == "empty":
             return f"{path} has all that was asked, and is unchanged" if self._only_replayed else ""
-        removed = _removed(recorder.removed) + f". {_FEWER_PATTERNS}" * self._lacks_patterns
-        if fate == "rival":
+        removed = _removed(recorder.removed)
+        if fate == "superseded":
             return (
-                f"another recording wrote {path} first, and stays there. This one is in "
+                f"another recording wrote {path} first, and is kept. This one is in "
                 f"{journal.path}; {removed}. Give each its own cassette"
             )
         if fate == "left":
             return f"{path} is unchanged. What was recorded is in {journal.path}; {removed}"
         fresh = journal.entries - (kept := self._updater.kept if self._updater else 0)
         also = f", and kept {kept}" if self._updater else ""
+        if dropped := self._updater and self._updater.dropped:
+            also += f"; dropped {dropped} that this run did not ask for"
         return f"recorded {fresh} request{'s' * (fresh != 1)} in {path}{also}; {removed}"
 
 
-def _removed(kinds: dict[str, str]) -> str:
-    counts = Counter(kinds.values())
+def _removed(values: dict[str, str]) -> str:
+    counts = Counter(values.values())
     parts = [f"{n} {kind if n == 1 else _PLURALS[kind]}" for kind, n in sorted(counts.items())]
-    total = f"{len(kinds)} value{'s' * (len(kinds) != 1)}"
-    return f"removed {total} ({', '.join(parts)})" if kinds else "removed 0 values"
+    total = f"{len(values)} value{'s' * (len(values) != 1)}"
+    return f"removed {total} ({', '.join(parts)})" if values else "found no secret to remove"
 
 
 def upstream_flags(old: Cassette, flag: str) -> list[str]:
-    """Those that record from where a cassette was recorded. The real APIs need none."""
+    """Return the flags that record from a cassette's upstreams again. The real APIs need none."""
     default, providers = dialects.DEFAULT.provider, known.providers()
     hosts = (each.host for each in old.own_interactions())
     real = {owner.name: owner.url for host in hosts if (owner := known.owning(host))}
@@ -136,20 +145,24 @@ def upstream_flags(old: Cassette, flag: str) -> list[str]:
         del urls[default.name]
     if all(name in providers and url == providers[name].url for name, url in urls.items()):
         return []
-    if list(urls) == [default.name]:  # bare, since a gateway may have had every provider's form
+    if list(urls) == [default.name]:  # no name, since a gateway may serve every provider
         return [f"{flag}={urls[default.name]}"]
     return [f"{flag}={name}={url}" for name, url in urls.items()]
 
 
-def again(old: Cassette, settings: Settings, command: Sequence[str], only_changed: str) -> Again:
-    """`command` records the cassette again, and must be free of secrets already."""
+def again(
+    old: Cassette, settings: Settings, command: Sequence[str], only_changed: str
+) -> RecordAdvice:
+    """Make the advice that a miss gives. `command` must be free of secrets already."""
     unknown = old.patterns > len(settings.redact)
     caution = "It was recorded with redact patterns that this run lacks: give them again."
-    return Again(shell.printable(command) if command else "", only_changed, caution * unknown)
+    return RecordAdvice(
+        shell.printable(command) if command else "", only_changed, caution * unknown
+    )
 
 
 def replayer_of_test(path: Path, settings: Settings, test: Sequence[str]) -> Replayer:
-    """`test` is the command that runs it, where pytest does."""
+    """Open a test's cassette for replay. Under pytest, `test` is the command that runs the test."""
     if not path.exists():
         how = shell.printable([*test, "--drill-record=missing"])
         advice = how if test else 'drill.cassette(…, record="missing")'

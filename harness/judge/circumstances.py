@@ -1,4 +1,4 @@
-"""When a call goes unanswered. One check may stand for several bugs, and this tells them apart."""
+"""Say under what circumstances a call went unanswered, since one check covers several bugs."""
 
 from __future__ import annotations
 
@@ -13,7 +13,9 @@ SEVERAL = "a reply has several calls"
 FAILED = "a call fails"
 HANDOFF = "another agent takes over"
 NEXT_TURN = "the user goes on"
+RESUMED = "the app is killed and its chat is resumed"
 _HINTS = {
+    RESUMED: "When a stored chat is loaded, answer its open calls with an error, or take them out.",
     FAILED: "A call that fails needs a result too: send the error as that.",
     HANDOFF: "Answer the calls that came beside a hand-off too.",
     NEXT_TURN: "When a turn ends early, answer its open calls, or take them out of the history.",
@@ -35,6 +37,8 @@ def with_circumstances(finding: Finding, evidence: Evidence) -> Finding:
         HANDOFF: bool(exchange.request.tools.keys() - asked.request.tools.keys()),
         NEXT_TURN: exchange.has(facts.NextTurn),
     }
+    if asked.number <= evidence.killed_at < exchange.number:
+        holds = {RESUMED: True}
     found = tuple(words for words, is_so in holds.items() if is_so)
     hint = _HINTS.get(found[-1], "") if exchange.refused and found else ""
     return replace(finding, circumstances=found, hint=f"{hint} {finding.hint}".strip())

@@ -12,8 +12,6 @@ from tooldrill.mockserver.model import Request
 from tooldrill.mockserver.support.heuristics import heuristic
 from tooldrill.mockserver.transcript import Exchange
 
-from .evidence import Outcome
-
 _OURS = str(Path(__file__).parents[1]), str(Path(inspect.getfile(heuristic)).parents[1])
 _INSTALLED = re.compile(
     r"(?:(?:site|dist)-packages|node_modules)[\\/](@[^\\/]+[\\/][^\\/]+|[\w-]+)"
@@ -50,7 +48,7 @@ def is_ours(filename: str) -> bool:
 
 
 def library_of(filename: str) -> str | None:
-    """An installed package's name. It is empty for the language's own, and None for the app."""
+    """Return the name of a file's package: empty for the standard library, None for the app."""
     if installed := _INSTALLED.findall(filename):
         return str(installed[-1])
     return None if is_apps(filename) else ""
@@ -82,20 +80,10 @@ def may_be_stack_trace(text: str) -> bool:
     return bool(_STACK_TRACE.search(text))
 
 
-@heuristic("A command that prints nothing, or only `None`, `null` or `undefined`, gave no answer.")
-def printed_nothing(outcome: Outcome) -> bool:
-    return outcome.output is not None and outcome.output.strip() in (
-        "",
-        "None",
-        "null",
-        "undefined",
-    )
-
-
-@heuristic("A command whose last lines hold a sentence may have told its user of a failure.")
-def may_have_reported(outcome: Outcome) -> bool:
-    lines = [line for line in outcome.said.splitlines() if line.strip()]
-    return any(len(re.findall(r"[^\W\d]{2,}", line)) >= 3 for line in lines[-2:])
+@heuristic("A result with words such as `error` or `not found` reports a failure.")
+def sounds_like_failure(result: str) -> bool:
+    words = r"\b(\w*error|no|not|cannot|unknown|invalid|missing|fail\w*|false|404)\b"
+    return bool(re.search(words, result, re.IGNORECASE))
 
 
 @heuristic("A thread with an HTTP client's module on its stack is asking the model.")

@@ -1,4 +1,4 @@
-"""Whether the app meant to end: what the user declared, and what the app's last words quote."""
+"""Decide whether the app meant to end, from the user's options and the app's last words."""
 
 from __future__ import annotations
 
@@ -24,16 +24,12 @@ _DOUBTS = {
     "command fail when it gets an error, as `curl --fail` does.",
     "expected": "The test expected the exception.",
 }
-AS_A_VALUE = (
-    "If the app did report the failure, call drill.gave_up() in the test, or let the command exit "
-    "with a message and a code other than 0."
-)
 
 
-def weighed(
+def with_intent(
     outcome: Outcome, exchanges: Sequence[Exchange], gives_up_with: Collection[int | str]
 ) -> Outcome:
-    """The outcome that a target saw, in the light of the conversation and of the user's word."""
+    """Refine a target's outcome with `gives_up_with`, and with what the app said last."""
     if outcome.kind not in ("returned", "crashed", "gave_up"):
         return outcome
     if any(_is_declared(outcome, each) for each in gives_up_with):
@@ -50,13 +46,17 @@ def weighed(
         return replace(outcome, kind="gave_up", doubt="")
     if outcome.doubt == "library" and _quotes(outcome.said, [c.arguments for c in last.calls]):
         return replace(outcome, doubt="")  # so it was fed the model's text
-    if outcome.doubt == "silent" and last.spoiled and (outcome.output or "").strip():
-        return replace(outcome, kind="gave_up", doubt="")  # its message is on standard output
     return outcome
 
 
+def if_returned(outcome: Outcome) -> str:
+    """Return advice for an app that a test calls, since we cannot see what it returns."""
+    advice = "If the app reports the failure in its return value, call drill.gave_up() in the test."
+    return advice if outcome.output is None else ""
+
+
 def settle(outcome: Outcome) -> str:
-    """Why this ending proves nothing, and what would settle it."""
+    """Say why this ending proves nothing, and how the user can decide the question."""
     if outcome.doubt in ("killed", "unseen"):
         return _DOUBTS[outcome.doubt]
     name = outcome.exception.rpartition(".")[2]
@@ -72,21 +72,21 @@ def _is_declared(outcome: Outcome, ending: int | str) -> bool:
 
 
 def _same_class(one: str, other: str) -> bool:
-    """A box leaves the module out, and a package exports a class from its private modules."""
+    """Compare loosely: tracebacks may omit a module, and packages re-export their classes."""
     first, second = one.split("."), other.split(".")
     bare = len(first) == 1 or len(second) == 1 or "<locals>" in first
     return first[-1] == second[-1] and (bare or first[0] == second[0])
 
 
 def _complaints(exchange: Exchange) -> list[str]:
-    """What the server said was wrong."""
+    """Return the error texts that the server sent in this exchange."""
     error, reply, fault = exchange.error, exchange.reply, exchange.fault
     said = [error and error.message, reply and reply.refusal, fault and fault.says]
     return [text for text in said if text]
 
 
 def _quotes(said: str, texts: Iterable[str]) -> bool:
-    """Only letters and digits count, since a quote may be wrapped or escaped."""
+    """Whether `said` quotes one of the texts. It may be escaped, so only letters count."""
     starts = [_letters(text)[:_QUOTED_CHARS] for text in texts]
     return any(len(start) >= _LEAST_CHARS and start in _letters(said) for start in starts)
 

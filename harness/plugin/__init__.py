@@ -7,32 +7,47 @@ from __future__ import annotations
 
 from collections.abc import Generator, Iterator
 from contextlib import ExitStack
+from functools import partial
 from typing import TYPE_CHECKING, Any
 
 import pytest
 
 from tooldrill._listeners import LISTENERS
 
-from .options import NOTES, REPORTS, add_to
+from .collector import Collector, report_failed_start
+from .options import add_to
+from .shortening import Shortener
+from .stash import AUDIT_TEST, NOTES, TOOL_USE
 
 if TYPE_CHECKING:
     from tooldrill.harness.drill import Drill
-
-    from .results import Results
+    from tooldrill.harness.judge.verdict import Run
 
 _DRILL: pytest.StashKey[Drill] = pytest.StashKey()
 _CALL: pytest.StashKey[ExitStack] = pytest.StashKey()  # while the test itself runs
-_ACTIVE: pytest.StashKey[list[Drill]] = pytest.StashKey()  # in any way, since the last report
+_ACTIVE: pytest.StashKey[list[Drill]] = pytest.StashKey()  # those used since the last report
+_ITEM: pytest.StashKey[pytest.Item] = pytest.StashKey()  # the latest test to have begun
 _DRILLED: pytest.StashKey[bool] = pytest.StashKey()  # the test uses a drill
-_RESULTS: pytest.StashKey[Results] = pytest.StashKey()
 
 
 def pytest_addoption(parser: pytest.Parser) -> None:
     add_to(parser)
 
 
-@pytest.hookimpl(tryfirst=True)
-def pytest_load_initial_conftests(early_config: pytest.Config) -> None:
+@pytest.hookimpl(wrapper=True)  # so that it comes before any conftest.py is imported
+def pytest_load_initial_conftests(early_config: pytest.Config) -> Generator[None, None, None]:
+    early_config.add_cleanup(partial(_report_if_never_configured, early_config))
+    _point_session_if_asked(early_config)
+    return (yield)
+
+
+def _report_if_never_configured(config: pytest.Config) -> None:
+    """pytest stops that early for an unknown option, or a conftest.py that cannot be imported."""
+    if _ACTIVE not in config.stash and not config.known_args_namespace.version:
+        report_failed_start(config)
+
+
+def _point_session_if_asked(early_config: pytest.Config) -> None:
     scope = early_config.getini("tooldrill_env")
     if scope == "session":
         from .fixture import point_session_here
@@ -43,11 +58,26 @@ def pytest_load_initial_conftests(early_config: pytest.Config) -> None:
 
 
 def pytest_configure(config: pytest.Config) -> None:
-    listener = config.stash.setdefault(_ACTIVE, []).append
+    active = config.stash.setdefault(_ACTIVE, [])
+
+    def listener(drill: Drill) -> None:
+        active.append(drill)
+        if item := config.stash.get(_ITEM, None):
+            drill._excuse = partial(_excuse, item)
+
     LISTENERS.append(listener)
     config.add_cleanup(lambda: LISTENERS.remove(listener))
     if not hasattr(config, "workerinput"):  # xdist's workers report to the controller
-        config.pluginmanager.register(_Collector(config), "tooldrill-results")
+        config.pluginmanager.register(Collector(config), "tooldrill-results")
+        config.pluginmanager.register(Shortener(), "tooldrill-shortener")
+
+
+def _excuse(item: pytest.Item, run: Run) -> None:
+    from .baselines import excuse
+
+    audit_test = item.stash.get(AUDIT_TEST, None)
+    if audit_test is None or audit_test.is_drilling:
+        excuse(item, run)
 
 
 @pytest.fixture
@@ -57,7 +87,7 @@ def drill(request: pytest.FixtureRequest) -> Iterator[Drill]:
 
     with open_drill(request) as opened:
         request.node.stash[_DRILL] = opened
-        if _CALL in request.node.stash:  # the test has fetched it by itself
+        if _CALL in request.node.stash:  # the test has called getfixturevalue
             _judge_at_the_end(request.node)
         yield opened
 
@@ -65,6 +95,7 @@ def drill(request: pytest.FixtureRequest) -> Iterator[Drill]:
 @pytest.hookimpl(wrapper=True, trylast=True)
 def pytest_runtest_protocol(item: pytest.Item) -> Generator[None, object, object]:
     item.config.stash[_ACTIVE].clear()  # such as one that ran during collection
+    item.config.stash[_ITEM] = item
     case = getattr(getattr(item, "callspec", None), "params", {}).get("drill")
     if not hasattr(case, "prepared"):
         return (yield)
@@ -101,11 +132,12 @@ def pytest_runtest_makereport(
     from .phases import describe
 
     item.stash[_DRILLED] = True
-    if _CALL in item.stash:  # a subtest's, while the test goes on
+    if _CALL in item.stash:  # this is a subtest's report, and the test goes on
         if error and _DRILL in item.stash:
             item.stash[_DRILL]._target.test_caught(error)
             item.stash[_DRILL]._subtest_failed = True
-        report.tooldrill = describe(report, item, error, active, subtest=True)
+        drills = [*active, item.stash[_DRILL]] if _DRILL in item.stash else active
+        report.tooldrill = describe(report, item, error, drills, subtest=True)
         return report
     if _DRILL in item.stash and call.when != "setup":
         active.append(item.stash[_DRILL])
@@ -114,37 +146,14 @@ def pytest_runtest_makereport(
     active.clear()
     if call.when == "teardown" and (notes := item.stash.get(NOTES, None)):
         report.tooldrill_notes = notes
+    if call.when == "teardown" and TOOL_USE in item.stash:
+        report.tooldrill_tool_use = item.stash[TOOL_USE]()
     return report
 
 
 def _asks_for_drill(item: pytest.Item) -> bool:
-    """Also if it was skipped before it got one. A suite may have a `drill` of its own."""
+    """Say whether a test uses our fixture, and not a suite's own `drill`, even if it is skipped."""
     known = getattr(getattr(item, "_fixtureinfo", None), "name2fixturedefs", {}).get("drill", ())
     return any(each.func.__module__ == __name__ for each in known[-1:]) or any(
         "drill" in each.argnames for each in known
     )
-
-
-class _Collector:
-    def __init__(self, config: pytest.Config) -> None:
-        self._config = config
-        self._reports: list[pytest.TestReport] = []
-        self._uncollected: list[pytest.CollectReport] = []
-
-    def pytest_collectreport(self, report: pytest.CollectReport) -> None:
-        if report.failed:
-            self._uncollected.append(report)
-
-    def pytest_runtest_logreport(self, report: pytest.TestReport) -> None:
-        self._reports.append(report)
-
-    def pytest_sessionfinish(self, session: pytest.Session) -> None:
-        asked = any(self._config.getoption(f"drill_{kind}") for kind in REPORTS)
-        if asked or any(hasattr(report, "tooldrill") for report in self._reports):
-            from .results import Results
-
-            self._config.stash[_RESULTS] = Results(session, self._reports, self._uncollected)
-
-    def pytest_terminal_summary(self, terminalreporter: pytest.TerminalReporter) -> None:
-        if results := self._config.stash.get(_RESULTS, None):
-            results.show(terminalreporter)

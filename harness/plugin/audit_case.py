@@ -1,5 +1,6 @@
-"""One test of an audit. It runs the app for each set of tools, and the first time to learn them.
+"""One test of an audit, which may have to run the app several times.
 
+It runs the app for each set of tools, and an audit's first test also runs it to learn those sets.
 Only one of those runs is the test that pytest reports. The others go before it, unreported, each
 with fixtures of its own.
 """
@@ -26,7 +27,9 @@ from tooldrill.harness.drill import Drill, Endings, locate
 from tooldrill.harness.judge.verdict import Run
 from tooldrill.mockserver.support.errors import UsageError
 
+from .baselines import excuse
 from .reasons import reason_of
+from .stash import AUDIT_TEST, TOOL_USE
 
 
 @dataclass(slots=True)
@@ -52,7 +55,8 @@ class Case:
 
     @contextmanager
     def prepared(self, item: pytest.Function) -> Iterator[None]:
-        item.stash[_TEST] = test = _AuditTest(item, self)
+        item.stash[AUDIT_TEST] = test = _AuditTest(item, self)
+        item.stash[TOOL_USE] = test.tool_use
         try:
             test.prepare()
         except _NoVerdict as stop:
@@ -60,7 +64,8 @@ class Case:
         except pytest.fail.Exception as timeout:  # between two runs
             test.cut_short = timeout
         yield
-        del item.stash[_TEST]  # pytest keeps every item to the end, and transcripts are large
+        del item.stash[TOOL_USE]
+        del item.stash[AUDIT_TEST]  # pytest keeps every item to the end, and transcripts are large
 
 
 @dataclass
@@ -77,11 +82,16 @@ class _AuditTest:
         # What ended an unreported run before its verdict, such as a timeout. The test ends so too.
         self.cut_short: BaseException | None = None
         self._audit: Audit | UsageError = Audit([], case.shared.choice)
-        self._job: Job | None = None  # that the reported run does
+        self._job: Job | None = None  # the job of the reported run
         self._others: list[Run] = []
         self._unreported: AuditSource | None = None  # while such a run is under way
-        self._its_end: Run | BaseException | None = None
+        self._unreported_result: Run | BaseException | None = None
         self._assertion: BaseException | None = None  # the test's own, in such a run
+
+    @property
+    def is_drilling(self) -> bool:
+        """Say whether the run that is under way is the reported one, and plays a drill."""
+        return self._unreported is None and self._job is not None
 
     def prepare(self) -> None:
         others = {k: v for k, v in self._item.callspec.params.items() if k != "drill"}
@@ -89,7 +99,7 @@ class _AuditTest:
         if variant not in self._shared.audits:
             self._shared.audits[variant] = self._explored()
         self._audit = audit = self._shared.audits[variant]
-        self._assertion = None  # the test does not expect what the audit tries as it learns
+        self._assertion = None  # assertions that fail while the audit learns do not count
         for job in audit.jobs(self._drill) if isinstance(audit, Audit) else ():
             assert isinstance(audit, Audit)
             if self._job is None and not isinstance(audit.begin(job), Run):
@@ -97,6 +107,7 @@ class _AuditTest:
             else:
                 self._others.append(audit.play(job, self._play))
                 self._others[-1].name = self._item.nodeid + job.via
+                excuse(self._item, self._others[-1])
 
     def _explored(self) -> Audit | UsageError:
         shared = self._shared
@@ -111,18 +122,20 @@ class _AuditTest:
         return audit
 
     def _play(self, source: AuditSource) -> Run:
-        item, self._unreported, self._its_end = self._item, source, None
+        item, self._unreported, self._unreported_result = self._item, source, None
         try:
             # With its parent as the next item, only the test's own fixtures are torn down.
             reports = runtestprotocol(item, log=False, nextitem=item.parent)  # type: ignore[arg-type]
         finally:
             self._unreported = None
             item._report_sections.clear()
-        if isinstance(self._its_end, Run):
-            return self._its_end
+        if isinstance(self._unreported_result, Run):
+            return self._unreported_result
         last = next((report for report in reports if not report.passed), reports[-1])
         outcome = pytest.skip if last.skipped else pytest.fail
-        raise _NoVerdict(self._its_end or outcome.Exception(reason_of(last), pytrace=False))
+        raise _NoVerdict(
+            self._unreported_result or outcome.Exception(reason_of(last), pytrace=False)
+        )
 
     def begin(self, drill: Drill) -> None:
         audit, job, source = self._audit, self._job, self._unreported
@@ -147,15 +160,26 @@ class _AuditTest:
             drill._target.watch(function, name)
         plan = source.plan
         via = "".join(plan.name.partition(" via ")[1:])
-        drill._play(source, drill.name + via, turns=plan.turns, stubs=plan.stubs)
+        drill._play(
+            source,
+            drill.name + via,
+            turns=plan.turns,
+            stubs=plan.stubs,
+            stubbing=self._shared.choice.stubbing,
+        )
+
+    def tool_use(self) -> dict[str, Any] | None:
+        """Say which tools ran in all of this test's runs. An unreported run gives None."""
+        choice = self._shared.choice
+        return None if self._unreported else choice.stubbing.use(lists_unable=choice.stub_tools)
 
     def _label(self, run: Run) -> None:
         run.family = self.family
 
     def end(self, drill: Drill, failure: BaseException | None) -> BaseException | None:
-        """What the test must raise, given what the judge would have it raise."""
+        """Return what the test must raise. `failure` is what the verdict alone calls for."""
         if self._unreported is not None:
-            self._its_end = drill.runs.pop() if drill.runs else failure
+            self._unreported_result = drill.runs.pop() if drill.runs else failure
             if type(failure) is AssertionError:
                 self._assertion = self._assertion or failure
             return failure if isinstance(failure, KeyboardInterrupt) else None
@@ -163,10 +187,3 @@ class _AuditTest:
         if drill.runs and all(run.skipped for run in drill.runs):
             return pytest.skip.Exception(drill.runs[0].skipped or "")
         return failure or self._assertion
-
-
-_TEST: pytest.StashKey[_AuditTest] = pytest.StashKey()
-
-
-def audit_test_of(item: pytest.Item) -> _AuditTest | None:
-    return item.stash.get(_TEST, None)

@@ -1,4 +1,4 @@
-"""A drill's life inside one pytest test."""
+"""Opening, judging and closing the drill of one pytest test."""
 
 from __future__ import annotations
 
@@ -12,24 +12,24 @@ from typing import NoReturn
 
 import pytest
 
-from tooldrill.harness import settings
 from tooldrill.harness.drill import Drill, DrillFailed, Options
 from tooldrill.harness.targets import environment
 from tooldrill.harness.targets.in_process import target
 from tooldrill.mockserver.support import values
 from tooldrill.mockserver.support.errors import UsageError
 
-from .audit_case import audit_test_of
-from .options import NOTES, command_of
+from .baselines import baseline_of, known_ending
+from .options import command_of
+from .project import settings_of
+from .stash import AUDIT_TEST, NOTES
 
-_SETTINGS: pytest.StashKey[settings.Settings] = pytest.StashKey()
 _RUN: pytest.StashKey[str] = pytest.StashKey()
 
 
 def point_session_here(config: pytest.Config) -> None:
     stack = ExitStack()
     try:
-        chosen = config.stash[_SETTINGS] = settings.load(config.rootpath)
+        chosen = settings_of(config)
     except UsageError as error:
         raise pytest.UsageError(f"tooldrill: {error}") from None
     stack.enter_context(environment.applied(target.variables(environment.dummy_key(), chosen)))
@@ -41,14 +41,14 @@ def cassette_folder(module: Path) -> Path:
 
 
 def _cassette_name(test: str) -> str:
-    """A test's parameters may hold anything, and must not lead out of the folder."""
+    """Make a safe file name of a test's name, whose parameters may hold any character."""
     safe = re.sub(r"[^\w.\[\]-]", "_", test, flags=re.ASCII).lstrip(".")[:120]
     digest = "" if safe == test else f"-{hashlib.sha256(values.encode(test)).hexdigest()[:8]}"
     return f"{safe}{digest}.yaml"
 
 
 def _run_id(config: pytest.Config) -> str:
-    """The same in all of xdist's workers."""
+    """Return an id for this pytest run, which is the same in all of xdist's workers."""
     shared = getattr(config, "workerinput", {}).get("testrunuid")
     digest = hashlib.sha256(shared.encode() if shared else os.urandom(8)).hexdigest()
     return config.stash.setdefault(_RUN, f"run-{digest[:12]}")
@@ -62,14 +62,14 @@ def _fail(error: BaseException) -> NoReturn:
 @contextmanager
 def open_drill(request: pytest.FixtureRequest) -> Iterator[Drill]:
     config, item = request.config, request.node
-    if _SETTINGS not in config.stash:
-        try:
-            config.stash[_SETTINGS] = settings.load(config.rootpath)
-        except UsageError as error:
-            _fail(error)
+    try:
+        chosen = settings_of(config)
+        baseline_of(config)  # now, so that a damaged one fails the test before its app runs
+    except UsageError as error:
+        _fail(error)
     classes = [node.name for node in item.listchain() if isinstance(node, pytest.Class)]
     options = Options(
-        config.stash[_SETTINGS],
+        chosen.adding(loose=config.getoption("drill_loose")),
         item.path.parent,
         cassette_folder(item.path) / _cassette_name(".".join([*classes, item.name])),
         command_of(item),
@@ -93,9 +93,9 @@ def open_drill(request: pytest.FixtureRequest) -> Iterator[Drill]:
 
 @contextmanager
 def judging(item: pytest.Item, drill: Drill) -> Iterator[None]:
-    """Around the test's own call, so that an error fails the test and not its teardown."""
+    """Judge the drill as the test's call ends, so that an error fails it and not its teardown."""
     __tracebackhide__ = True
-    audit_test = audit_test_of(item)
+    audit_test = item.stash.get(AUDIT_TEST, None)
     error: BaseException | None = None
     try:
         if audit_test:
@@ -109,6 +109,10 @@ def judging(item: pytest.Item, drill: Drill) -> Iterator[None]:
     # A unittest.TestCase's test raises nothing: pytest keeps its exception for the report.
     kept = getattr(item, "_excinfo", None) if error is None else None
     failure = drill._finish(kept[0].value if kept else error, absorb=bool(audit_test))
+    # If the app's exception ended the test and is in the baseline, the failure is expected.
+    was_judged = failure and drill._live is None and not isinstance(failure, DrillFailed)
+    if was_judged and drill.runs and (check := known_ending(drill.runs[-1])):
+        failure = pytest.xfail.Exception(f"{check} is in the baseline")
     if kept and failure is kept[0].value:
         return
     if kept:

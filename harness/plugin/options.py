@@ -3,18 +3,33 @@
 from __future__ import annotations
 
 import os
+from pathlib import Path
 
 import pytest
 
 REPORTS = ("json", "junit", "html")
-# What became of a test's recordings. They end with its fixtures, after its call was reported.
-NOTES: pytest.StashKey[list[str]] = pytest.StashKey()
 
 
 def command_of(item: pytest.Item) -> list[str]:
-    """The command that repeats a test."""
+    """Return the command that repeats a test."""
     file = os.path.relpath(item.path, item.config.invocation_params.dir)
-    return ["pytest", f"{file}::{item.nodeid.partition('::')[2]}"]
+    loose = [f"--drill-loose={part}" for part in item.config.getoption("drill_loose")]
+    return ["pytest", f"{file}::{item.nodeid.partition('::')[2]}", *loose]
+
+
+def name_in_test(run_name: str, item: pytest.Item) -> str:
+    """Name a run as the reports do. A `Drill()` does not know which test it is in."""
+    if run_name.startswith(item.nodeid):
+        return run_name
+    return item.nodeid if run_name == "drill" else f"{item.nodeid} ({run_name})"
+
+
+def report_paths(config: pytest.Config) -> dict[str, Path]:
+    """Give the path of each report that was asked for, by its format."""
+    # Until the first conftest.py files are loaded, pytest has made only an early parse.
+    early = vars(config.known_args_namespace)
+    given = {k: config.getoption(f"drill_{k}", None) or early.get(f"drill_{k}") for k in REPORTS}
+    return {kind: config.invocation_params.dir / path for kind, path in given.items() if path}
 
 
 def add_to(parser: pytest.Parser) -> None:
@@ -22,21 +37,36 @@ def add_to(parser: pytest.Parser) -> None:
     group.addoption(
         "--drill-record",
         choices=("missing", "changed", "all"),
-        help="record from the real upstream: missing cassettes, changed requests too, or all",
+        help="record from the real API: only missing cassettes, changed requests too, or all",
     )
     group.addoption(
         "--drill-upstream",
         metavar="URL",
         action="append",
         default=[],
-        help="or PROVIDER=URL: what to record; by default each provider's own",
+        help="where to record from, as URL or PROVIDER=URL (default: each provider's own API)",
+    )
+    group.addoption(
+        "--drill-loose",
+        choices=("system", "descriptions", "extra_tools"),
+        action="append",
+        default=[],
+        help="let this part of a request differ from its cassette, with a warning",
     )
     for kind in REPORTS:
-        group.addoption(
-            f"--drill-{kind}", metavar="FILE", help=f"write the {kind} report of drills"
-        )
+        group.addoption(f"--drill-{kind}", metavar="FILE", help=f"write tooldrill's {kind} report")
+    group.addoption(
+        "--drill-baseline",
+        metavar="FILE",
+        help="let the causes in this file pass, and fail on new ones",
+    )
+    group.addoption(
+        "--drill-update-baseline",
+        action="store_true",
+        help="write this run's causes to the baseline",
+    )
     parser.addini(
         "tooldrill_env",
-        "when OPENAI_BASE_URL is set: 'test' (during each drill) or 'session' (before collection)",
+        "when to point the app at tooldrill: 'test' (in each drill) or 'session' (at the start)",
         default="test",
     )

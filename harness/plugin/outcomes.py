@@ -1,10 +1,11 @@
-"""From pytest's reports to ours: each test that used a drill, with pytest's own outcome."""
+"""Turning pytest's reports into our runs, so that each has the outcome that pytest gave it."""
 
 from __future__ import annotations
 
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from pathlib import Path
 from typing import Any
 
 import pytest
@@ -30,7 +31,7 @@ def runs_of(
     uncollected: Sequence[pytest.CollectReport],
     redactor: Redactor,
 ) -> list[Data]:
-    """At least one run for each test. A file that cannot be collected may hold any: it counts."""
+    """Return at least one run for each test with a drill, and each file that failed to collect."""
     tests: list[tuple[Sequence[Any], int]] = [([report], 0) for report in uncollected]
     tests += _last_attempts(phases)
     return [
@@ -41,7 +42,7 @@ def runs_of(
 
 
 def _last_attempts(phases: Sequence[pytest.TestReport]) -> Iterator[tuple[_Attempt, int]]:
-    """Each with how many went before it."""
+    """Give each test's last attempt, and the number of attempts before it."""
     attempts: list[_Attempt] = []
     under_way: dict[object, _Attempt] = {}
     reruns: Counter[str] = Counter()
@@ -62,7 +63,7 @@ def _last_attempts(phases: Sequence[pytest.TestReport]) -> Iterator[tuple[_Attem
 
 
 def _outcome(attempt: _Attempt) -> tuple[str, pytest.TestReport]:
-    """In the words of pytest's summary, and the report that decides it."""
+    """Return the outcome as pytest's summary names it, and the report that decides it."""
     if failed := [report for report in attempt if report.failed]:
         return "error" if failed[0].when in _FAILURES else "failed", failed[0]
     whole = [report for report in attempt if not hasattr(report, "context")]  # as subtests have
@@ -75,10 +76,12 @@ def _outcome(attempt: _Attempt) -> tuple[str, pytest.TestReport]:
 
 
 def _runs(number: int, attempt: Sequence[Any], reruns: int, redactor: Redactor) -> list[Data]:
-    def told(report: Any) -> Data:
-        """No worker has described the report of its own death."""
+    def described(report: Any) -> Data:
+        """Return our data on a report. There is none if an xdist worker died in the test."""
         return getattr(report, "tooldrill", None) or {
             "runs": [],
+            "keys": [],
+            "subtest_of": [],
             "blank": None,
             "reason": redactor.text(reason_of(report)),
             "site": None,
@@ -86,7 +89,7 @@ def _runs(number: int, attempt: Sequence[Any], reruns: int, redactor: Redactor) 
         }
 
     outcome, deciding = _outcome(list(attempt))
-    phases = [(report, told(report)) for report in attempt]
+    phases = [(report, described(report)) for report in attempt]
     blanks = [phase["blank"] for _, phase in phases if phase["blank"]]
     blank = blanks[-1] if blanks else reports.to_data(Run(deciding.nodeid, redactor=redactor))
     seconds = round(sum(getattr(report, "duration", 0) for report in attempt), 3)
@@ -94,23 +97,36 @@ def _runs(number: int, attempt: Sequence[Any], reruns: int, redactor: Redactor) 
 
     # Where a drill has found an error, that is why the same phase failed.
     explained = {r.when for r, phase in phases if not all(run["ok"] for run in phase["runs"])}
+    keys = [key for _, phase in phases for key in phase["keys"]]
+    for report, phase in phases:  # a subtest's failure is that of each run in it
+        for at, key in enumerate(keys):
+            if report.failed and key in phase["subtest_of"] and runs[at]["ok"]:
+                runs[at] = _with_failures(runs[at], [_failure(report.when, phase)])
+                explained.add(report.when)
     own: dict[str, Data] = {}
     for report, phase in phases:
         if report.failed and report.when not in explained:
             own.setdefault(report.when, _failure(report.when, phase))
     if own:
         at = max(range(len(runs)), key=lambda i: (runs[i]["name"] == blank["name"], i))
-        runs[at] = revised(runs[at], findings=[*own.values(), *runs[at]["findings"]], skipped=None)
-    reason, site = told(deciding)["reason"], told(deciding)["site"]
+        runs[at] = _with_failures(runs[at], list(own.values()))
+    reason, site = described(deciding)["reason"], described(deciding)["site"]
+    file, line, _ = deciding.location  # pytest counts lines from 0
     test = {
         "number": number,
         "id": blank["name"],
+        "file": Path(file).as_posix(),
+        "line": None if line is None else line + 1,
         "outcome": outcome,
         "reason": reason.strip().partition("\n")[0] or None,
         "site": site,
         "reruns": reruns,
     }
-    return [_in_line_with(test, run) for run in runs]
+    return [_agreeing_with(test, run) for run in runs]
+
+
+def _with_failures(run: Data, failures: list[Data]) -> Data:
+    return revised(run, findings=[*failures, *run["findings"]], skipped=None)
 
 
 def _failure(when: str, phase: Data) -> Data:
@@ -122,8 +138,8 @@ def _failure(when: str, phase: Data) -> Data:
     return data
 
 
-def _in_line_with(test: Data, run: Data) -> Data:
-    """An error that did not fail the test was expected by it, and so does not count."""
+def _agreeing_with(test: Data, run: Data) -> Data:
+    """Make a run agree with its test. An error that the test expected is counted as allowed."""
     if test["outcome"] in ("failed", "error"):
         return revised(run, test=test)
     skipped = run["skipped"]

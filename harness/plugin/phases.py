@@ -21,12 +21,14 @@ from tooldrill.harness.run import redactor_for
 from tooldrill.mockserver.support.errors import UsageError
 from tooldrill.mockserver.support.redact import Redactor
 
-from .audit_case import audit_test_of
-from .options import REPORTS, command_of
+from .options import REPORTS, command_of, name_in_test
+from .project import settings_of
 from .reasons import reason_of
+from .stash import AUDIT_TEST
 
 _DEFAULT: pytest.StashKey[Redactor] = pytest.StashKey()
 _REDACTORS: pytest.StashKey[list[Redactor]] = pytest.StashKey()  # of the test's runs so far
+_IN_SUBTESTS: pytest.StashKey[list[str]] = pytest.StashKey()  # the keys of those runs
 _reported: WeakKeyDictionary[Drill, int] = WeakKeyDictionary()  # a drill can outlive a test
 
 
@@ -38,17 +40,20 @@ def describe(
     *,
     subtest: bool = False,
 ) -> dict[str, Any]:
-    """The `active` drills may have new runs. A subtest leaves those to the test's own report."""
+    """Describe a phase, with the new runs of the `active` drills. A subtest reports no runs."""
     asked = {kind for kind in REPORTS if item.config.getoption(f"drill_{kind}")}
-    drills, command, audit_test = dict.fromkeys(active), command_of(item), audit_test_of(item)
+    drills, command = dict.fromkeys(active), command_of(item)
+    audit_test = item.stash.get(AUDIT_TEST, None)
     family = audit_test.family if audit_test else None
-    runs = [
-        replace(run, name=_name(run, item), command=command, family=run.family or family)
+    runs = {
+        key: replace(
+            run, name=name_in_test(run.name, item), command=command, family=run.family or family
+        )
         for drill in (() if subtest else drills)
-        for run in _new_runs(drill)
-    ]
+        for key, run in _new_runs(drill).items()
+    }
     redactors = item.stash.setdefault(_REDACTORS, [default_redactor(item.config)])
-    redactors += [run.redactor for run in runs]
+    redactors += [run.redactor for run in runs.values()]
     redactors += [drill._live.session.redactor for drill in drills if drill._live]
     if report.when == "teardown":
         del item.stash[_REDACTORS]
@@ -59,9 +64,13 @@ def describe(
         return text.encode("utf-8", "backslashreplace").decode("utf-8")
 
     blank = Run(item.nodeid, family=family, command=command, redactor=redactors[-1])
-    wanted = [run for run in runs if asked or run.findings or run.family]
+    wanted = {
+        key: run for key, run in runs.items() if asked or run.findings or run.allowed or run.family
+    }
     return {
-        "runs": [reports.to_data(run, raw=bool(asked - {"junit"})) for run in wanted],
+        "runs": [reports.to_data(run, raw=bool(asked - {"junit"})) for run in wanted.values()],
+        "keys": list(wanted),
+        "subtest_of": _runs_of_subtest(item, drills) if subtest else [],
         "blank": reports.to_data(blank),  # stands for a test that has no run
         "cassettes": [os.path.realpath(path) for drill in drills for path in drill._cassettes],
         "reason": clean(reason_of(report)),
@@ -73,28 +82,39 @@ def describe(
 def default_redactor(config: pytest.Config) -> Redactor:
     if _DEFAULT not in config.stash:
         try:
-            chosen = settings.load(config.rootpath)
-        except UsageError:  # which is what each test fails with
+            chosen = settings_of(config)
+        except UsageError:  # each test reports the bad setting itself
             chosen = settings.Settings()
         config.stash[_DEFAULT] = redactor_for(chosen)
     return config.stash[_DEFAULT]
 
 
-def _new_runs(drill: Drill) -> list[Run]:
+def _key(drill: Drill, index: int) -> str:
+    """Name a run in a way that holds before it is judged, and after."""
+    return f"{id(drill)}/{index}"
+
+
+def _new_runs(drill: Drill) -> dict[str, Run]:
     runs, before = drill._runs_to_report(), _reported.get(drill, 0)
     _reported[drill] = len(runs)
-    return runs[before:]
+    return {_key(drill, index): runs[index] for index in range(before, len(runs))}
 
 
-def _name(run: Run, item: pytest.Item) -> str:
-    """A `Drill()` does not know which test it is in."""
-    if run.name.startswith(item.nodeid):
-        return run.name
-    return item.nodeid if run.name == "drill" else f"{item.nodeid} ({run.name})"
+def _runs_of_subtest(item: pytest.Item, drills: Iterable[Drill]) -> list[str]:
+    """Give the keys of the runs that began since the subtest before, or else of the latest one."""
+    earlier = item.stash.setdefault(_IN_SUBTESTS, [])
+    begun = (
+        _key(drill, index)
+        for drill in drills
+        for index in range(_reported.get(drill, 0), len(drill.runs) + bool(drill._live))
+    )
+    new = [key for key in begun if key not in earlier]
+    earlier += new
+    return new or earlier[-1:]
 
 
 def _site(item: pytest.Item, error: BaseException) -> str | None:
-    """The last line that ran in the test's own file."""
+    """Find the last line that ran in the test's own file."""
     frames = traceback.walk_tb(error.__traceback__)
     lines = [line for frame, line in frames if frame.f_code.co_filename == str(item.path)]
     return f"{item.nodeid.partition('::')[0]}:{lines[-1]}" if lines else None

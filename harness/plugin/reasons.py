@@ -9,7 +9,7 @@ import pytest
 
 
 def reason_of(report: pytest.TestReport | pytest.CollectReport) -> str:
-    """Why it did not simply pass. A traceback is left out, since it quotes source and values."""
+    """Say why a test did not pass. The traceback is left out, since it quotes source and values."""
     why: Any = report.longrepr
     if hasattr(report, "wasxfail"):
         return str(report.wasxfail).removeprefix("reason: ")

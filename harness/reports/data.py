@@ -1,12 +1,14 @@
-"""A run as redacted JSON data, in the form that docs/ci.md describes."""
+"""Turning a run into the redacted JSON data that docs/reference/reports.md describes."""
 
 from __future__ import annotations
 
 import json
 from collections.abc import Callable
+from dataclasses import dataclass
 from functools import cache
 from typing import TYPE_CHECKING, Any
 
+from tooldrill.harness.judge.findings import Finding
 from tooldrill.harness.judge.verdict import Run
 from tooldrill.mockserver import dialects
 from tooldrill.mockserver.conversations.history import system_prompt
@@ -14,7 +16,6 @@ from tooldrill.mockserver.conversations.history import system_prompt
 from . import speakers
 
 if TYPE_CHECKING:
-    from tooldrill.harness.judge.findings import Finding
     from tooldrill.mockserver.model import Call, Request
     from tooldrill.mockserver.transcript import Exchange
 
@@ -24,6 +25,7 @@ _Clean = Callable[[str], str]
 _TEXT_CHARS = 10_000  # of any one string, but for those below
 _MESSAGE_CHARS = 100_000  # of a message, or a string in a raw request
 _ROLE_CHARS = 300  # of an agent's system prompt, by which a reader tells it from the others
+_COMPARED_AGENTS = 50  # whose prompts each one is told from; a standing server may see thousands
 _MESSAGES = 40  # new in one request
 _BODY_CHARS = 200_000  # new in one raw request
 # Of a run's messages, after which they are cut like any string, and again of its raw requests,
@@ -31,8 +33,15 @@ _BODY_CHARS = 200_000  # new in one raw request
 _RUN_CHARS = 1_000_000
 
 
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Known(Finding):
+    """A finding that the baseline lets pass."""
+
+    entry: Data  # the baseline's
+
+
 def to_data(run: Run, *, raw: bool = True) -> Data:
-    """Everything that reports say about a run. `raw=False` leaves out the request bodies."""
+    """Return everything that reports say about a run. `raw=False` leaves out the request bodies."""
     redact = run.redactor.text
 
     def redacted(text: str) -> str:
@@ -41,21 +50,27 @@ def to_data(run: Run, *, raw: bool = True) -> Data:
 
     whole = cache(redacted)  # each request has the earlier ones' strings again
 
-    def clean(text: str) -> str:
-        return _shorten(whole(text), _TEXT_CHARS)  # in this order, or half a secret would stay
+    cuts: set[int] = set()
+
+    def clean(text: str, limit: int = _TEXT_CHARS) -> str:
+        return _shorten(whole(text), limit, cuts)  # in this order, or half a secret would stay
+
+    def long(text: str) -> str:
+        return clean(text, _MESSAGE_CHARS)
 
     room = _RUN_CHARS if raw else 0
 
     def message(text: str) -> str:
         nonlocal room
-        kept = _shorten(whole(text), _MESSAGE_CHARS if room > 0 else _TEXT_CHARS)
+        kept = clean(text, _MESSAGE_CHARS if room > 0 else _TEXT_CHARS)
         room -= len(kept)
         return kept
 
-    timeline = [_step(exchange, message) for exchange in run.exchanges]
-    agents = _add_speakers(run, timeline, clean)
+    began = next((exchange.arrived for exchange in run.exchanges), None)
+    timeline = [_step(exchange, began, message) for exchange in run.exchanges]
+    agents = _add_speakers(run, timeline, clean, whole)
     if raw:
-        _add_bodies(run, timeline, lambda text: _shorten(whole(text), _MESSAGE_CHARS), redacted)
+        _add_bodies(run, timeline, long, redacted, cuts)
     outcome = run.outcome and {
         "kind": run.outcome.kind,
         "summary": clean(run.outcome.summary),
@@ -72,29 +87,33 @@ def to_data(run: Run, *, raw: bool = True) -> Data:
         "family": run.family,
         "command": [whole(argument) for argument in run.command],
         "seconds": round(run.seconds, 3),
-        "findings": [_finding(finding, clean) for finding in run.findings],
-        "allowed": [_finding(finding, clean) for finding in run.allowed],
+        "findings": [_finding(finding, long) for finding in run.findings],
+        "allowed": [_finding(finding, long) for finding in run.allowed],
         "outcome": outcome,
         "unwatched_tools": [clean(name) for name in run.unwatched],
+        "not_tested": [clean(sentence) for sentence in run.not_tested],
         "timeline": timeline,
         "tools": _tools(run, clean),
         "agents": agents,
     }
-    return revised(data)
+    return revised(data, cuts=sorted(cuts))
 
 
 def revised(run: Data, **changes: Any) -> Data:
-    """A copy with these values, and with the `ok` and `status` that follow from them."""
+    """Return a copy with these values, and with the `ok` and `status` that follow from them."""
     run = {**run, **changes}
     ok = all(finding["severity"] != "error" for finding in run["findings"])
     return {**run, "ok": ok, "status": _status(run) if ok else "failed"}
 
 
-def _shorten(text: str, limit: int) -> str:
+def _shorten(text: str, limit: int, cuts: set[int]) -> str:
+    """Cut a text's middle. `cuts` gets the length cut, which tells our note from the app's text."""
     if len(text) <= limit:
         return text
     half = limit // 2
-    return f"{text[:half]}[... {len(text) - 2 * half} characters cut ...]{text[-half:]}"
+    count = len(text) - 2 * half
+    cuts.add(count)
+    return f"{text[:half]}[... {count} characters cut ...]{text[-half:]}"
 
 
 def _tools(run: Run, clean: _Clean) -> Data:
@@ -122,14 +141,19 @@ def _finding(finding: Finding, clean: _Clean) -> Data:
         "blame": finding.blame,
         "count": finding.count,
         "circumstances": list(finding.circumstances),
+        "baseline": finding.entry if isinstance(finding, Known) else None,
+        "proof": finding.proof,
+        "proof_text": clean(finding.proof_text),
+        "topic": clean(finding.topic),
     }
 
 
-def _step(exchange: Exchange, clean: _Clean) -> Data:
+def _step(exchange: Exchange, began: float | None, clean: _Clean) -> Data:
     request, reply, error = exchange.request, exchange.reply, exchange.error
-    sent = _sent(exchange, clean)
+    sent, arrived = _sent(exchange, clean), exchange.arrived
     return {
         "request": exchange.number,
+        "seconds": None if began is None or arrived is None else round(arrived - began, 3),
         "conversation": exchange.conversation and exchange.conversation.number,
         "endpoint": clean(f"{exchange.method} {exchange.path}"),
         "dialect": request and request.form.name,
@@ -152,8 +176,8 @@ def _step(exchange: Exchange, clean: _Clean) -> Data:
     }
 
 
-def _add_speakers(run: Run, timeline: list[Data], clean: _Clean) -> list[Data]:
-    """Say of each request who asks, whom, and for whom. Gives the agents."""
+def _add_speakers(run: Run, timeline: list[Data], clean: _Clean, whole: _Clean) -> list[Data]:
+    """Add the provider, model, agent, user and turn to each request, and return the agents."""
     firsts, agents = speakers.agents(run.exchanges)
     turns = speakers.turns(run.exchanges, run.turns)
     for exchange, step in zip(run.exchanges, timeline, strict=True):
@@ -162,17 +186,19 @@ def _add_speakers(run: Run, timeline: list[Data], clean: _Clean) -> list[Data]:
         step["model"] = request and clean(request.model)
         step["agent"] = agents.get(exchange)
         step["user"], step["turn"] = turns.get(exchange, (None, None))
+    prompts = [whole(system_prompt(first.messages)) for first in firsts]
     return [
         {
-            "system": clean(system_prompt(first.messages))[:_ROLE_CHARS],
+            "system": prompt[:_ROLE_CHARS],
+            "own_part": speakers.own_part(prompt, prompts[:_COMPARED_AGENTS])[:_ROLE_CHARS],
             "tools": list(map(clean, first.tools)),
         }
-        for first in firsts
+        for first, prompt in zip(firsts, prompts, strict=True)
     ]
 
 
 def _provider(request: Request, declared: str) -> str:
-    """A server that copies another's API cannot be told from it by the request."""
+    """Name the provider. An OpenAI-compatible one is known only if the user declared it."""
     provider = dialects.of(request).provider
     copies = provider is dialects.DEFAULT.provider and declared in dialects.COMPATIBLE
     return declared if copies else provider.name
@@ -183,7 +209,7 @@ def _call(call: Call, clean: _Clean) -> Data:
 
 
 def _sent(exchange: Exchange, clean: _Clean) -> list[Data]:
-    """What is new in a request, less its echo of the reply before."""
+    """Return the new messages in a request, without its echo of the previous reply."""
     follows = exchange.link.follows
     names = {call.id: call.name for call in follows.calls} if follows else {}
     said = (follows.reply.text or "").strip() if follows and follows.reply else None
@@ -203,12 +229,15 @@ def _sent(exchange: Exchange, clean: _Clean) -> list[Data]:
         if message.role == "tool":
             entry["tool"] = clean(message.name or names.get(message.call_id, ""))
             entry["call_id"] = clean(message.call_id)
+            entry["is_error"] = message.is_error
         sent.append(entry)
     return sent
 
 
-def _add_bodies(run: Run, timeline: list[Data], clean: _Clean, whole: _Clean) -> None:
-    """A loop resends its history, so keep only what each body adds to an earlier one."""
+def _add_bodies(
+    run: Run, timeline: list[Data], clean: _Clean, whole: _Clean, cuts: set[int]
+) -> None:
+    """Add each raw request as what it changes in the one before, since loops resend history."""
     pinned = {finding.request for finding in run.findings}
     latest: dict[int | None, tuple[int, str]] = {}
     room = _RUN_CHARS
@@ -220,7 +249,7 @@ def _add_bodies(run: Run, timeline: list[Data], clean: _Clean, whole: _Clean) ->
         base, before = latest.get(step["conversation"], (None, ""))
         head = _shared(before, body)
         tail = _shared(before[head:][::-1], body[head:][::-1])
-        text = _shorten(body[head : len(body) - tail], _BODY_CHARS)
+        text = _shorten(body[head : len(body) - tail], _BODY_CHARS, cuts)
         step["raw"] = {"base": base, "head": head, "text": text, "tail": tail}
         room -= len(text)
         kept = body[:head] + text + body[len(body) - tail :]
@@ -247,7 +276,7 @@ def _walk(value: Any, clean: _Clean) -> Any:
 
 
 def _shared(one: str, other: str) -> int:
-    """The length of the common prefix, by halving: slices compare at the speed of C."""
+    """Find the length of the common prefix by bisection, since comparing slices is fast."""
     low, high = 0, min(len(one), len(other))
     while low < high:
         middle = (low + high + 1) // 2

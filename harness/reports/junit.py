@@ -3,19 +3,24 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from pathlib import Path
 from xml.etree import ElementTree
 
-from . import summary
+from . import places, summary
 from .data import Data
 from .lines import visible
+from .places import Place
 from .text import failure_text
 from .timeline import errors_first
 
 
-def render(runs: Sequence[Data]) -> str:
-    """A case for each of pytest's tests, and for each run that belongs to none."""
+def render(report: Data) -> str:
+    """Write a case for each of pytest's tests, and for each run that belongs to none."""
+    runs = report["runs"]
     groups = [[runs[index] for index in test["runs"]] for test in summary.tests(runs)]
-    cases = [_case(group) for group in groups + [[run] for run in runs if not run["test"]]]
+    cases = [_case(group, report) for group in groups + [[run] for run in runs if not run["test"]]]
+    if not report["complete"] or (not report["ok"] and all(run["ok"] for run in runs)):
+        cases.append(_problem_case(report))
 
     def having(tag: str) -> str:
         return str(sum(case.find(tag) is not None for case in cases))
@@ -42,7 +47,26 @@ def _seconds(runs: Sequence[Data]) -> str:
     return f"{sum(run['seconds'] for run in runs):.3f}"
 
 
-def _case(runs: Sequence[Data]) -> ElementTree.Element:
+def _problem_case(report: Data) -> ElementTree.Element:
+    """Make a case for the verdict on the whole run, since JUnit has no other place for it."""
+    case = ElementTree.Element("testcase", classname="tooldrill", name="the whole run", time="0")
+    kind = "failed" if report["complete"] else "incomplete"
+    message = visible(report["problem"] or f"It exited with {report['exit_status']}.")
+    ElementTree.SubElement(case, "error", type=kind, message=message).text = message
+    return case
+
+
+def _place(run: Data, report: Data) -> Place | None:
+    """Choose the test, else the line of the app's crash, else the file that was played or run."""
+    if run["test"]:
+        return places.of_test(run)
+    if crash := places.of_crash(run):
+        return places.in_project(crash, [Path()], Path()) or crash
+    file = run["name"] if run["command"][1:2] in (["run"], ["lint"]) else report["app_file"]
+    return file and Place(file, 1)
+
+
+def _case(runs: Sequence[Data], report: Data) -> ElementTree.Element:
     test, family = runs[0]["test"], runs[0]["family"]
     outcome = test["outcome"] if test else runs[0]["status"]
     case = ElementTree.Element(
@@ -51,6 +75,9 @@ def _case(runs: Sequence[Data]) -> ElementTree.Element:
         name=visible(test["id"] if test else runs[0]["name"]),
         time=_seconds(runs),
     )
+    if place := _place(runs[0], report):
+        case.set("file", visible(place.file))
+        case.set("line", str(place.line or 1))
     details = "\n\n".join(failure_text(run) for run in runs if run["findings"])
     if outcome in ("failed", "error"):
         first = errors_first([finding for run in runs for finding in run["findings"]])[0]

@@ -27,14 +27,26 @@ const hasStatus = (run, status) =>
   status === "allowed" ? run.allowed.length : [run.status, ""].includes(status);
 const searchable = new Map();
 
-function strings(value) {
-  if (typeof value === "string") return value;
-  const entries = Object.entries(value ?? {}).filter(([key]) => key !== "raw");
-  return entries.map(([, item]) => strings(item)).join("\n");
+// What happened in a run. The tools that it only offered are left out, as is its command.
+function searchableText(run) {
+  const callTexts = (list = []) => list.flatMap((call) => Object.values(call));
+  const stepTexts = ({ sent, reply, error, fault, provider, model }) => [
+    sent.map((each) => [each.text, each.tool, each.call_id, callTexts(each.calls)]),
+    [reply?.text, reply?.refusal, callTexts(reply?.calls), error?.message],
+    [fault, provider, model],
+  ];
+  const { outcome, test } = run;
+  const parts = [
+    [run.name, run.title, run.status, run.family, run.skipped, test?.outcome, test?.reason],
+    [...run.findings, ...run.allowed].map(({ check, message }) => [check, message]),
+    [outcome?.summary, outcome?.trace, outcome?.output],
+    run.timeline.map(stepTexts),
+  ];
+  return parts.flat(Infinity).filter(Boolean).join("\n");
 }
 
 function holds(run, term) {
-  if (!searchable.has(run)) searchable.set(run, folded(strings(run)));
+  if (!searchable.has(run)) searchable.set(run, folded(searchableText(run)));
   return searchable.get(run).includes(term);
 }
 
@@ -43,6 +55,11 @@ function applyFilter() {
   for (const row of rows) {
     row.hidden = !(hasStatus(row.run, view.status) && terms.every((term) => holds(row.run, term)));
   }
+  const inName = ({ run }) =>
+    terms.filter((term) => folded(`${run.title}\n${run.name}`).includes(term)).length;
+  const list = main.querySelector(".runs > .card");
+  const ordered = [...rows].sort((one, other) => inName(other) - inName(one));
+  if (ordered.some((row, at) => row !== list.children[at])) list.replaceChildren(...ordered);
   for (const button of main.querySelectorAll(".filter button"))
     button.ariaPressed = button.value === view.status;
   const shown = rows.filter((row) => !row.hidden).length;
@@ -143,5 +160,5 @@ onscroll = () => {
 };
 onpopstate = show;
 history.scrollRestoration = "manual";
-document.title = `${headline()} · tooldrill`;
+document.title = dotted([headline(), report.app && visible(report.app), "tooldrill"]);
 show();

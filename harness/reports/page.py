@@ -17,8 +17,10 @@ from importlib.resources import files
 from tooldrill.harness.judge.findings import FAMILIES
 from tooldrill.mockserver.dialects import DIALECTS, react
 
-from . import summary, text
+from . import causes, text, upkeep
 from .data import Data
+from .invocation import pytest_totals
+from .lines import plain
 
 _SCRIPTS = ("page_elements.js", "page_findings.js", "page_run.js", "page_overview.js", "page.js")
 _ESCAPE = re.compile(r"\\(?:\\|x[0-9a-f]{2}|u[0-9a-f]{4}|U00(?:0[0-9a-f]|10)[0-9a-f]{4})")
@@ -42,13 +44,16 @@ _PAGE = """\
 """
 
 
-def render(runs: Sequence[Data]) -> str:
-    report = summary.document(runs)
-    for cause in report["causes"]:
-        cause["finding"] = summary.example_of(cause, runs)[1]
-    report["runs"] = list(_for_the_page(runs))
+def render(document: Data) -> str:
+    runs = document["runs"]
+    with_examples = [
+        {**cause, "finding": causes.example_of(cause, runs)[1]} for cause in document["causes"]
+    ]
+    report = {**document, "causes": with_examples, "runs": list(_for_the_page(runs))}
     forms = [react.FORM, *(form for dialect in DIALECTS.values() for form in dialect.forms)]
     report["words"] = {
+        "pytest": report["pytest"] is not None and pytest_totals(report["pytest"]),
+        "upkeep": plain(upkeep.notes(report["baseline"], report["unused_allow"])),
         "families": FAMILIES,
         "blame": text.BLAME,
         "endings": text.ENDINGS,
@@ -61,7 +66,7 @@ def render(runs: Sequence[Data]) -> str:
 
 
 def _for_the_page(runs: Sequence[Data]) -> Iterator[Data]:
-    """An address has a run's `key`, and not its index, so that it fits the next report too."""
+    """Add what the page needs. Links use a run's `key`, so that they fit the next report too."""
     seen: Counter[str] = Counter()
     for run in runs:
         title = _unescaped(run["name"])
@@ -76,7 +81,7 @@ def _for_the_page(runs: Sequence[Data]) -> Iterator[Data]:
 
 
 def _unescaped(name: str) -> str:
-    """pytest escapes all but ASCII in a test's parameters. What can be read is put back."""
+    """Undo pytest's escapes in a test's parameters, where the character is printable."""
 
     def character(escape: re.Match[str]) -> str:
         meant = escape[0].encode().decode("unicode_escape")

@@ -72,13 +72,17 @@ function some(key, items, limit, noun, draw) {
   return [...items.slice(0, limit).map(draw), more];
 }
 
-function withCuts(text) {
-  const note = (count) => `${plural(Number(count), "character")} left out to keep the report small`;
-  return picking(text, CUT, (count) => el("span.cut", note(count)));
+// Marks where the report has shortened a text. The app or the model may have written the same words.
+function withCuts(run, text) {
+  return picking(text, CUT, (count) =>
+    run.cuts.includes(Number(count))
+      ? el("span.cut", `${plural(Number(count), "character")} left out to keep the report small`)
+      : `[... ${count} characters cut ...]`,
+  );
 }
 
 // A text of any length. Of a long one the start shows, and a button says how much there is.
-function long(spec, key, text, draw = withCuts) {
+function long(run, spec, key, text, draw = (shown) => withCuts(run, shown)) {
   const characters = Array.from(text);
   const start = characters.slice(0, SHORT.characters).join("").split("\n", SHORT.lines).join("\n");
   if (text.length - start.length < SHORT.characters / 3) return el(spec, draw(text));

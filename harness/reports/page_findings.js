@@ -2,14 +2,25 @@
 
 // A row of a diff, as mockserver/support/diffs.py writes it.
 const DIFF_ROWS = {
-  "- ": { spec: "del", words: /\[-(.*?)-\]/, escaped: /(\[)\\(?=-)|(-)\\(?=\])/g },
-  "+ ": { spec: "ins", words: /\{\+(.*?)\+\}/, escaped: /(\{)\\(?=\+)|(\+)\\(?=\})/g },
+  "- ": {
+    spec: "del",
+    marks: ["[-", "-]"],
+    words: /\[-(.*?)-\]/,
+    escaped: /(\[)\\(?=-)|(-)\\(?=\])/g,
+  },
+  "+ ": {
+    spec: "ins",
+    marks: ["{+", "+}"],
+    words: /\{\+(.*?)\+\}/,
+    escaped: /(\{)\\(?=\+)|(\+)\\(?=\})/g,
+  },
 };
+const DIFF_ROWS_SHOWN = 40;
 
-function diffRow(text) {
+function diffRow(run, text) {
   const sign = text.slice(0, 2);
   const row = DIFF_ROWS[sign];
-  if (!row) return el("div", text || " ");
+  if (!row) return el("div", withCuts(run, text || " "));
   const parts = text
     .slice(2)
     .split(row.words)
@@ -19,7 +30,7 @@ function diffRow(text) {
     el("span", sign),
     el(
       "span",
-      parts.map((s, i) => (i % 2 ? el("mark", s) : s)),
+      parts.map((s, i) => (i % 2 ? el("mark", withCuts(run, s)) : withCuts(run, s))),
     ),
   );
 }
@@ -31,35 +42,63 @@ function names(finding, id) {
   return around.slice(1).some((after, at) => !/^\w/.test(after) && !/\w$/.test(around[at]));
 }
 
+const withCode = (text) => picking(text, /`([^`]+)`/, (code) => el("code", code));
 const firstLine = (finding) => finding.message.split("\n", 1)[0];
 
-function explanation(key, finding) {
+// A row of any length. What is folded must not end inside a marked change.
+function foldedRow(run, key, text) {
+  const closed = (shown) => {
+    const [opening, closing] = DIFF_ROWS[shown.slice(0, 2)]?.marks ?? [];
+    const isOpen = opening && shown.lastIndexOf(opening) > shown.lastIndexOf(closing);
+    return diffRow(run, isOpen ? shown + closing : shown);
+  };
+  return long(run, "div.row", key, text, closed);
+}
+
+function diff(run, key, text) {
+  const row = (each, at) => foldedRow(run, `${key}/${at}`, each);
+  return el("pre.diff", some(key, text.split("\n"), DIFF_ROWS_SHOWN, "line", row));
+}
+
+function explanation(run, key, finding, isShownAbove = false) {
   const rest = finding.message
     .slice(firstLine(finding).length)
     .replace(/^\s*\n/, "")
     .trimEnd();
-  const isDiff = finding.check.startsWith("replay.");
-  const hint = picking(finding.hint, /`([^`]+)`/, (code) => el("code", code));
+  const isDiff = rest && finding.check.startsWith("replay.");
+  const first = long(run, "p.words", `${key}/first`, firstLine(finding));
+  if (isDiff && isShownAbove)
+    return [first, el("p.muted", "The difference is shown above, with its cause.")];
   return [
-    long("p.words", `${key}/first`, firstLine(finding)),
-    rest &&
-      (isDiff ? el("pre.diff", rest.split("\n").map(diffRow)) : long("pre", `${key}/rest`, rest)),
+    first,
+    isDiff ? diff(run, `${key}/diff`, rest) : rest && long(run, "pre", `${key}/rest`, rest),
+    finding.proof &&
+      el("p.proof", el("b", `Proof (${finding.proof}) `), withCode(finding.proof_text)),
     words.blame[finding.blame] && el("p.muted", words.blame[finding.blame]),
-    finding.hint && el("p.fix", el("b", "Fix "), hint),
+    finding.hint && el("p.fix", el("b", "Fix "), withCode(finding.hint)),
   ];
 }
 
-function findingCard(finding) {
+function findingCard(run, finding) {
   const times = finding.count > 1 && el("span.muted", `seen ${finding.count} times`);
   const head = el("p.title", tag(finding.kind, finding.kind), el("code", finding.check), times);
-  return el(`div.finding.${finding.kind}`, head, explanation(finding.key, finding));
+  // A report of one run opens with both the cause and the run.
+  const isShownAbove =
+    runs.length === 1 && report.causes.some((cause) => cause.finding.message === finding.message);
+  return el(
+    `div.finding.${finding.kind}`,
+    head,
+    explanation(run, finding.key, finding, isShownAbove),
+  );
 }
 
 // A cause starts open only if that leaves the next ones on the first screen.
 function startsOpen(index) {
   const { causes } = report;
-  const lines = (cause) =>
-    cause.finding.message.length / 110 + cause.finding.message.split("\n").length;
+  const lines = ({ finding }) =>
+    [finding.message, finding.proof_text, finding.hint]
+      .flatMap((text) => text.split("\n"))
+      .reduce((sum, row) => sum + Math.ceil(row.length / 110), 0);
   const upToIt = causes.slice(0, index + 1).reduce((sum, cause) => sum + lines(cause), 0);
   return causes.length === 1 || (upToIt < 14 && (index === 0 || causes.length <= 3));
 }
@@ -84,7 +123,7 @@ function causeCard(cause, index) {
   ];
   const seenIn = unique([cause.example, ...cause.runs]);
   const body = () => [
-    explanation(key, cause.finding),
+    explanation(runs[cause.example], key, cause.finding),
     el("p.links", el("span.muted", "Seen in"), some(`${key}/runs`, seenIn, 4, "run", runLink)),
   ];
   return disclosure(`details.cause.${cause.severity}`, key, head, body, startsOpen(index));

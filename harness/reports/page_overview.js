@@ -1,15 +1,19 @@
 // What all the runs add up to: the verdict, its causes, and what was allowed or not tested.
 
 const STATUSES = ["failed", "warned", "passed", "skipped"];
-const allowed = runs.flatMap((run, index) => run.allowed.map(({ check }) => ({ check, index })));
+const allowed = runs.flatMap((run, index) => run.allowed.map((each) => ({ ...each, index })));
 const causeCount = (severity) =>
   report.causes.filter((cause) => cause.severity === severity).length;
 const section = (spec, title, ...body) => el(`section.${spec}`, el("h2", title), body);
 
 function headline() {
   const tested = runs.length - counts.skipped;
-  if (counts.failed) return `${number(counts.failed)} of ${plural(tested, "run")} failed`;
+  const failed = counts.failed && `${number(counts.failed)} of ${plural(tested, "run")} failed`;
+  if (!report.complete) return failed ? `Incomplete: ${failed}` : "Incomplete";
+  if (failed) return failed;
+  if (!report.ok && words.pytest) return "pytest failed";
   if (!tested) return "Nothing was tested";
+  if (!report.ok) return "The command failed";
   return `${plural(tested, "run")} passed${counts.warned ? `, ${counts.warned} with warnings` : ""}`;
 }
 
@@ -32,8 +36,14 @@ function testTally() {
     );
   return el(
     "p.tests.muted",
-    `pytest, of the tests that used a drill: ${parts.map((part) => part.replace(" ", "\u00a0")).join(", ")}`,
+    `Of the tests that used a drill: ${parts.map((part) => part.replace(" ", "\u00a0")).join(", ")}`,
   );
+}
+
+function startTime() {
+  const style = { dateStyle: "medium", timeStyle: "long" };
+  const shown = new Date(report.started_at).toLocaleString("en-GB", style);
+  return set(el("time.muted", shown), { dateTime: report.started_at });
 }
 
 function header() {
@@ -41,12 +51,20 @@ function header() {
   const tallies = STATUSES.map(
     (status) => counts[status] && tally(status, `${number(counts[status])} ${status}`),
   );
+  const isNews = report.problem && !(words.pytest && report.problem.includes(words.pytest));
   const providers = unique(runs.flatMap((run) => run.timeline.map((step) => step.provider)));
   return el(
     "header",
-    el("p.brand", dotted(["tooldrill", providers.filter(Boolean).join(", ")])),
+    el(
+      "div.top",
+      el("p.brand", dotted(["tooldrill", providers.filter(Boolean).join(", ")])),
+      report.app && set(el("code.app.gist", report.app), { title: report.app }),
+      startTime(),
+    ),
     el("h1", headline()),
-    meter(counts),
+    words.pytest && el("p.pytest", `pytest: ${words.pytest} (exit status ${report.exit_status})`),
+    isNews && el("p.problem.finding.error", report.problem),
+    meter(report.ok || counts.failed ? counts : { failed: 1 }),
     el(
       "p.tally",
       tallies,
@@ -77,9 +95,11 @@ function allowedList() {
       "p.title",
       el("code", check),
       el("span.muted", plural(found.length, "finding")),
+      found.some((each) => each.baseline) && tag("in the baseline", "allowed"),
     );
     return runGroup(`allowed ${check}`, title, unique(found.map((each) => each.index)));
   });
+  if (words.upkeep) items.push(el("li", el("p.words", words.upkeep)));
   return items.length && section("excused", "Found, and allowed", el("ul.card", items));
 }
 
@@ -98,7 +118,8 @@ function gaps() {
   const reason = ([text, indexes], at) => runGroup(`skipped ${at}`, el("p.words", text), indexes);
   const reasons = () => el("ul", groupBy(skipped, (index) => runs[index].skipped).map(reason));
   const items = [
-    tools("Tools that were offered, and never called", report.untested_tools),
+    ...report.not_tested.map((sentence) => el("li", el("p.words", sentence))),
+    tools("Tools that these runs did not test", report.untested_tools),
     tools(
       "Tools that were not watched, since no function of that name was found",
       report.unwatched_tools,

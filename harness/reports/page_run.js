@@ -27,13 +27,13 @@ function indented(json) {
 function rawRequest(key, run, step) {
   const body = () =>
     step.raw
-      ? el("pre.json", step.endpoint + "\n\n", withCuts(indented(bodyOf(run, step))))
+      ? el("pre.json", step.endpoint + "\n\n", withCuts(run, indented(bodyOf(run, step))))
       : el("p.muted", "This request's body was left out to keep the report small.");
   return disclosure("details.raw", `${key}/raw`, "Raw request", body);
 }
 
-const said = (key, text) =>
-  text.trim() ? long("div.said", key, text) : el("div.said.muted", "(empty)");
+const said = (run, key, text) =>
+  text.trim() ? long(run, "div.said", key, text) : el("div.said.muted", "(empty)");
 
 const arrow = (kind, route, label, ...body) =>
   el(`div.arrow.${kind}`, el("div.label", label, el("span.route", route)), body);
@@ -49,20 +49,21 @@ function identified(id, findings, ...body) {
   return el(finding ? `div.call.named.${finding.kind}` : "div.call", body, id && note);
 }
 
-function calls(key, list, findings) {
+function calls(run, key, list, findings) {
   return list.map(({ id, name, arguments: given }, at) => {
-    const draw = (text) => [el("b", name), withCuts(text)];
-    return identified(id, findings, long("div.said.json", `${key}/call ${at}`, `(${given})`, draw));
+    const draw = (text) => [el("b", name), withCuts(run, text)];
+    return identified(id, findings, long(run, "div.said.json", `${key}/call ${at}`, `(${given})`, draw));
   });
 }
 
-function resultArrow(key, { tool, call_id, text }, findings) {
-  const body = identified(call_id, findings, said(key, text));
-  return arrow("result", "tool → app", el("b", tool || "Result"), body);
+function resultArrow(run, key, { tool, call_id, text, is_error }, findings) {
+  const body = identified(call_id, findings, said(run, key, text));
+  const label = [el("b", tool || "Result"), is_error && tag("error", "error")];
+  return arrow(is_error ? "result.failed" : "result", "tool → app", label, body);
 }
 
-function message(key, { role, text, calls: list }, findings) {
-  const body = list ? [text && said(key, text), calls(key, list, findings)] : said(key, text);
+function message(run, key, { role, text, calls: list }, findings) {
+  const body = list ? [text && said(run, key, text), calls(run, key, list, findings)] : said(run, key, text);
   return el(`div.message.${role}`, el("span.role", role), el("div", body));
 }
 
@@ -71,6 +72,7 @@ function requestArrow(key, run, step, findings) {
   const offered =
     step.tools.length > 3 ? plural(step.tools.length, "tool") : step.tools.join(", ") || "no tools";
   const notes = dotted([
+    step.seconds != null && `at ${step.seconds.toFixed(1)} s`,
     step.repeats && `repeats request ${step.repeats}`,
     results && `sends ${plural(results, "result")}`,
     step.dialect ? `offers ${offered}` : step.endpoint,
@@ -82,12 +84,22 @@ function requestArrow(key, run, step, findings) {
     "ask",
     "app → model",
     [el("b", `Request ${step.request}`), el("span.notes", notes)],
-    fresh.map((each, at) => message(`${key}/sent ${at}`, each, findings)),
+    fresh.map((each, at) => message(run, `${key}/sent ${at}`, each, findings)),
     "raw" in step && rawRequest(key, run, step),
   );
 }
 
-function replyArrow(key, { reply, error, fault, lost }, findings) {
+// Where a text begins to quote a miss, which its finding shows better. The API's error does so, and
+// the exception that the app's client makes of that.
+const missIn = (text, finding) =>
+  finding.check === "replay.miss" ? text.indexOf(firstLine(finding).slice(0, 30)) : -1;
+
+function withoutMiss(text, findings) {
+  const at = findings.map((each) => missIn(text, each)).find((index) => index >= 0);
+  return at === undefined ? text : text.slice(0, at) + "…";
+}
+
+function replyArrow(run, key, { reply, error, fault, lost }, findings) {
   const notes = [
     fault && `fault: ${fault}`,
     lost && "the app had stopped waiting",
@@ -96,14 +108,20 @@ function replyArrow(key, { reply, error, fault, lost }, findings) {
   ];
   const tags = notes.map((note) => note && tag(note, "warning"));
   const answer = (kind, title, body) => arrow(kind, "model → app", [el("b", title), tags], body);
-  if (error) return answer("answer.error", `HTTP ${error.status}`, said(key, error.message));
+  if (error) {
+    const isMiss = findings.some((each) => missIn(error.message, each) >= 0);
+    const body = isMiss
+      ? el("div.said.muted", "The cassette does not have this request.")
+      : said(run, key, error.message);
+    return answer("answer.error", `HTTP ${error.status}`, body);
+  }
   if (!reply) return null;
   const count = reply.calls.length;
   const text = reply.refusal ?? reply.text ?? "";
   const title = reply.refusal ? "Refusal" : count ? plural(count, "call") : "Reply";
   return answer("answer", title, [
-    (text || !count) && said(key, text),
-    calls(key, reply.calls, findings),
+    (text || !count) && said(run, key, text),
+    calls(run, key, reply.calls, findings),
   ]);
 }
 
@@ -123,11 +141,11 @@ function speakersIn(run) {
 }
 
 function agentList(run) {
-  const agent = ({ system, tools }, at) => [
+  const agent = ({ system, own_part, tools }, at) => [
     el("dt", `Agent ${at + 1}`),
     el(
       "dd",
-      el("div.gist", system || "No system prompt"),
+      el("div.gist", system.startsWith(own_part) ? system || "No system prompt" : `… ${own_part}`),
       el("code.muted", tools.join(", ") || "no tools"),
     ),
   ];
@@ -139,11 +157,11 @@ function exchange(run, step, changed, findings) {
   const results = step.repeats ? [] : step.sent.filter((m) => m.role === "tool");
   const node = el(
     "div.step",
-    results.map((each, at) => resultArrow(`${key}/result ${at}`, each, findings)),
+    results.map((each, at) => resultArrow(run, `${key}/result ${at}`, each, findings)),
     changed && el("p.speakers", el("span", changed)),
     requestArrow(key, run, step, findings),
-    replyArrow(key, step, findings),
-    findings.filter((finding) => finding.request === step.request).map(findingCard),
+    replyArrow(run, key, step, findings),
+    findings.filter((finding) => finding.request === step.request).map((each) => findingCard(run, each)),
   );
   node.dataset.request = step.request;
   return node;
@@ -199,15 +217,17 @@ function conversations(run, findings) {
   });
 }
 
-function ending(key, { kind, summary, trace, output }, findings) {
+function ending(run, key, outcome, findings) {
+  const { kind, output } = outcome;
+  const [summary, trace] = [outcome.summary, outcome.trace].map((s) => withoutMiss(s, findings));
   const title = words.endings[kind];
   const isNew = trace && !findings.some((finding) => finding.message.includes(trace.trim()));
   return [
     title && el("p.ending", el("b", title), summary && !trace.includes(summary) && `: ${summary}`),
-    title && isNew && el("pre", withCuts(trace)),
+    title && isNew && el("pre", withCuts(run, trace)),
     output &&
       disclosure("details.output", `${key}/output`, "The app's output", () =>
-        el("pre", withCuts(output)),
+        el("pre", withCuts(run, output)),
       ),
   ];
 }
@@ -229,10 +249,10 @@ function runBody(run) {
         el("b", verdictOf(run) === "xfailed" ? "Not counted: " : "Skipped, and so not tested: "),
         run.skipped,
       ),
-    findings.filter((finding) => !requests.has(finding.request)).map(findingCard),
+    findings.filter((finding) => !requests.has(finding.request)).map((each) => findingCard(run, each)),
     agentList(run),
     conversations(run, findings),
-    run.outcome && ending(keyOf(run), run.outcome, findings),
+    run.outcome && ending(run, keyOf(run), run.outcome, findings),
     run.command && command(run),
   ];
 }

@@ -1,24 +1,25 @@
-"""Results as they come: in colour at a terminal, and plain anywhere else."""
+"""Printing results as they come: in colour at a terminal, and plain anywhere else."""
 
 from __future__ import annotations
 
 import os
 import sys
-import time
+import threading
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
-from itertools import count
 from typing import TYPE_CHECKING, TextIO
 
-from . import text
+from . import causes, scorecard, text, upkeep
 from .data import Data
 from .lines import Line, line, plain, visible
+from .stale import StaleRuns
 
 if TYPE_CHECKING:
     from rich.console import Console
     from rich.progress import Progress
 
-_QUIET_SECONDS = 10  # between the lines that show a log that work goes on
+_FIRST_SECONDS = 2  # before a log gets a line of progress, so that quick work stays quiet
+_QUIET_SECONDS = 10  # between those lines
 _WIDEST = 120  # prose is hard to read in longer lines
 
 
@@ -29,22 +30,56 @@ class Terminal:
         self._stream = stream or sys.stdout
         self._console = _console(self._stream)
         self._bar: Progress | None = None
+        self._named: set[tuple[str, str]] = set()
+        self._stale = StaleRuns()
 
     def run(self, run: Data) -> None:
-        self._show(text.result(run))
+        if first := self._stale.add(run):
+            note = f"(the same difference as in {first['name']})", "dim"
+            self._show([line(("FAIL", "bold red"), f"  {run['name']}  ", note, fit="keep")])
+        else:
+            self._show(text.result(run))
 
     def summary(self, runs: Sequence[Data]) -> None:
-        self._show([text.totals(runs)])
+        stale = list(self._stale.lines())
+        self._show([*([line(), *stale, line()] if stale else []), scorecard.totals(runs)])
 
     def scorecard(self, runs: Sequence[Data]) -> None:
-        self._show(text.scorecard(runs))
+        self._show(scorecard.lines(runs))
+
+    def upkeep(self, baseline: Data | None, unused_allow: Sequence[str]) -> None:
+        if lines := list(upkeep.notes(baseline, unused_allow)):
+            self._show(lines)
+
+    def incomplete(self, finished: int, planned: int | None) -> None:
+        done = f"only {finished} of {planned} runs were finished" if planned else "it was cut short"
+        self._show([line((f"Incomplete: {done}.", "bold red"))])
+
+    def early_causes(self, run: Data) -> None:
+        """Name a run's new causes at once, on standard error. The scorecard has the details."""
+        for finding in run["findings"]:
+            site = causes.site_of(finding, run)
+            cause = f"{finding['severity']} {finding['check']}{f' at {site}' if site else ''}"
+            if (cause, finding["topic"]) not in self._named:
+                self._named.add((cause, finding["topic"]))
+                with self._bar_hidden():
+                    _log(f"Found {cause}, in {run['name']}")
 
     @contextmanager
-    def progress(self, total: int, label: str) -> Iterator[Callable[[str], None]]:
-        """Gives a function to call with the name of each piece of work that is done."""
+    def _bar_hidden(self) -> Iterator[None]:
+        if self._bar:
+            self._bar.stop()
+        yield
+        if self._bar:
+            self._bar.start()
+
+    @contextmanager
+    def progress(self, total: int | None, label: str) -> Iterator[Callable[[str], None]]:
+        """Show progress. Yield a function to call with the name of each finished piece of work."""
         console = _console(sys.stderr)
         if console is None:
-            yield _log_progress(total, label)
+            with _logged_progress(total, label) as advance:
+                yield advance
             return
         from rich import progress
         from rich.table import Column
@@ -76,14 +111,11 @@ class Terminal:
             self._bar = None
 
     def _show(self, lines: Iterable[Line]) -> None:
-        if self._bar:
-            self._bar.stop()
-        if self._console:
-            self._paint(self._console, lines)
-        else:
-            print(_encodable(plain(lines), self._stream), file=self._stream, flush=True)
-        if self._bar:
-            self._bar.start()
+        with self._bar_hidden():
+            if self._console:
+                self._paint(self._console, lines)
+            else:
+                print(_encodable(plain(lines), self._stream), file=self._stream, flush=True)
 
     def _paint(self, console: Console, lines: Iterable[Line]) -> None:
         from rich.text import Text
@@ -109,18 +141,29 @@ def _console(stream: TextIO) -> Console | None:
     return Console(file=stream, markup=False, emoji=False, highlight=False)
 
 
-def _log_progress(total: int, label: str) -> Callable[[str], None]:
-    done, last = count(1), time.monotonic()
+@contextmanager
+def _logged_progress(total: int | None, label: str) -> Iterator[Callable[[str], None]]:
+    """Write a line now and then, also while one long run is under way."""
+    done: list[str] = []
+    over = threading.Event()
 
-    def advance(name: str) -> None:
-        nonlocal last
-        number = next(done)
-        if time.monotonic() - last >= _QUIET_SECONDS:
-            last = time.monotonic()
-            words = plain([line(f"{label} {number}/{total} {name}")])
-            print(_encodable(words, sys.stderr), file=sys.stderr, flush=True)
+    def report() -> None:
+        quiet = _FIRST_SECONDS
+        while not over.wait(quiet):
+            _log(f"{label}: {len(done)} of {total} done" if total else f"{label}...")
+            quiet = _QUIET_SECONDS
 
-    return advance
+    writer = threading.Thread(target=report, daemon=True)
+    writer.start()
+    try:
+        yield done.append
+    finally:
+        over.set()
+        writer.join()
+
+
+def _log(words: str) -> None:
+    print(_encodable(plain([line(words)]), sys.stderr), file=sys.stderr, flush=True)
 
 
 def _encodable(words: str, stream: TextIO) -> str:

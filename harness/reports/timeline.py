@@ -4,6 +4,8 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
 
+from tooldrill.harness.judge.checks.replay import MISS
+
 from .data import Data
 from .lines import Line, Span, brief, line, plural
 
@@ -16,7 +18,7 @@ _COLOURS = {"user": "cyan", "tool": "green", "model": "magenta", "api": "red"}
 
 
 def timeline(run: Data, findings: Sequence[Data], indent: int) -> Iterator[Line]:
-    """The conversations that these findings are about."""
+    """Lay out the conversations that these findings are about."""
     steps = run["timeline"]
     if not steps:
         return
@@ -39,24 +41,55 @@ def timeline(run: Data, findings: Sequence[Data], indent: int) -> Iterator[Line]
         shown.update(range(max(0, at - 1), min(len(ours), at + 2)))
     shown.update([at + 1 for at in shown if at + 2 in shown])  # folding one request saves nothing
     width, previous = len(str(ours[-1]["request"])), -1
+    times = [_time(step) for step in ours]
+    time_width = max(map(len, times))
+    notes_indent = indent + time_width + width + 4
     for at in sorted(shown):
         if at > previous + 1:
             gap = f"... {plural(at - previous - 1, 'more request')} ..."
-            yield line((gap, "dim"), indent=indent + width + 4)
-        yield from _step(ours[at], marks.get(ours[at]["request"]), width, indent)
+            yield line((gap, "dim"), indent=notes_indent)
+        mark = marks.get(ours[at]["request"])
+        step = _with_short_error(ours[at], findings)
+        yield from _step(step, mark, times[at].rjust(time_width), width, indent)
         previous = at
     if others := len(steps) - len(ours):
         note = f"({plural(others, 'request')} outside this conversation not shown)"
-        yield line((note, "dim"), indent=indent + width + 4)
+        yield line((note, "dim"), indent=notes_indent)
 
 
 def errors_first(findings: Sequence[Data]) -> list[Data]:
     return sorted(findings, key=lambda finding: finding["severity"] != "error")
 
 
-def _step(step: Data, mark: str | None, width: int, indent: int) -> Iterator[Line]:
+def without_miss(text: str, findings: Sequence[Data]) -> str:
+    """Cut a text where it starts to quote a miss, which the finding shows better.
+
+    The API's error quotes the miss, and so does the exception that the app's client raises.
+    """
+    starts = (each["message"].partition("\n")[0][:30] for each in findings if _is_miss(each))
+    at = next((text.index(start) for start in starts if start in text), None)
+    return text if at is None else f"{text[:at]}..."
+
+
+def _with_short_error(step: Data, findings: Sequence[Data]) -> Data:
+    error = step["error"]
+    if error and without_miss(error["message"], findings) != error["message"]:
+        return {**step, "error": {**error, "message": "The cassette does not have this request."}}
+    return step
+
+
+def _is_miss(finding: Data) -> bool:
+    return bool(finding["check"] == MISS.id)
+
+
+def _time(step: Data) -> str:
+    """Say when the request came, counted from the run's first one."""
+    return "" if step["seconds"] is None else f"{step['seconds']:.1f}s "
+
+
+def _step(step: Data, mark: str | None, time: str, width: int, indent: int) -> Iterator[Line]:
     style = {None: "dim", "error": "bold red", "warning": "bold yellow"}[mark]
-    gutter = f"{'>' if mark else ' '} {step['request']:>{width}}  "
+    gutter = f"{time}{'>' if mark else ' '} {step['request']:>{width}}  "
     for who, spans in [*_few(list(_sent(step))), *_few(list(_answer(step)))]:
         # The app's words come last, so that wide or right-to-left text moves nothing else.
         label = f"{who:<7}", _COLOURS.get(who, "dim")

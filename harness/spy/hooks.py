@@ -1,4 +1,4 @@
-"""Watching and stubbing an app's tools, wherever they are held.
+"""The hook that records each run of one function, and may answer with a stub.
 
 The function object stays the same and its `__code__` is swapped, so a dict, a decorator or a
 thread that already holds it is covered too.
@@ -12,15 +12,15 @@ import inspect
 import itertools
 import sys
 import time
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextvars import ContextVar
 from dataclasses import dataclass, field, replace
-from types import FunctionType
-from typing import Any
+from types import FrameType, FunctionType
+from typing import Any, Protocol
 
-from . import lookup
-from .lookup import CannotWatch
-from .stand_in import is_stand_in, stand_in
+from . import calls, lookup, made_up
+from .calls import Called
+from .stand_in import stand_in
 
 
 class _Real(enum.Enum):
@@ -36,6 +36,15 @@ class Stub:
     raises: BaseException | type[BaseException] | None = None
     delay: float = 0  # before its first run only
     interrupts: bool = False  # its first run only: KeyboardInterrupt, or CancelledError if async
+    made_up: bool = False  # it returns a value that fits the function's annotation
+    echoes: bool = False  # in place of made-up text it returns its argument, as an answer tool does
+    recorded: list[tuple[Any, str]] = field(default_factory=list)  # arguments, and result as text
+    adapts: bool = False  # `returns` is JSON, which may stand for the class that is annotated
+
+    @property
+    def replaces(self) -> bool:
+        """Whether the tool's body never runs."""
+        return self.returns is not REAL or self.raises is not None or self.made_up
 
 
 @dataclass
@@ -51,15 +60,16 @@ class ToolRun:
     result: Any = None
     error: BaseException | None = None
     stubbed: bool = False
+    caller: str = ""  # the file and line from which it was called
     number: int = field(default_factory=itertools.count().__next__)  # in the order of starting
 
     def arguments_with(self, names: Iterable[str]) -> dict[str, Any]:
-        """Also those of these parameters that are at their defaults."""
+        """Return the arguments, and add those of these parameters that are at their defaults."""
         at_default = {name: self.defaults[name] for name in names if name in self.defaults}
         return {**self.arguments, **at_default}
 
 
-_current: ContextVar[ToolRun | None] = ContextVar("the watched tool that is running", default=None)
+current_run: ContextVar[ToolRun | None] = ContextVar("the running tool", default=None)
 
 
 @dataclass(eq=False)
@@ -70,92 +80,25 @@ class Watch:
     target: Any
     name: str  # as the model knows it, which may be behind a prefix
     runs: list[ToolRun] = field(default_factory=list)
+    is_named: bool = False  # it was given a name, so another name means another tool
 
 
-class Spy:
-    def __init__(
-        self, clock: Callable[[], int], tell: Callable[[ToolRun], None] = lambda run: None
-    ) -> None:
-        self.tell = tell  # of each run, as it starts and as it ends
-        self.clock = clock  # how many requests have come
-        self.runs: list[ToolRun] = []
-        self.stubs: dict[str, Stub] = {}  # by either of a watch's names
-        self._hooks: dict[FunctionType, _Hook] = {}
-        self._watches: list[Watch] = []
-        self._pending: list[Watch] = []  # whose functions are still to be found by name
-        self._offered: set[str] = set()
+class Recorder(Protocol):
+    """What a hook needs from the spy that it belongs to."""
 
-    @property
-    def names(self) -> set[str]:
-        return {watch.name for hook in self._hooks.values() for watch in hook.watches}
-
-    def watch(self, target: Any, name: str | None = None) -> Watch:
-        """Raises CannotWatch. A string is a function's name, and is looked up in `resolve`."""
-        functions = [] if isinstance(target, str) else lookup.functions_of(target)
-        watch = self._earlier(functions, target)
-        if watch is None:
-            default = lookup.name_of(target) if functions else target
-            watch = Watch(default, target, default)
-            self._watches.append(watch)
-            self._pending += [] if functions else [watch]
-        if name:
-            watch.given = watch.name = name
-        self._hook(functions, watch)
-        return watch
-
-    def stub(self, name: str, stub: Stub) -> None:
-        self.stubs[name] = replace(stub)  # a first run changes it
-        for watch in self._watches:
-            if name in (watch.given, watch.name):
-                lookup.clear_caches(watch.target)  # which would answer in the stub's place
-
-    def resolve(self) -> None:
-        """By the first request, a closure that the app builds for itself exists too."""
-        while self._pending:
-            self._hook(lookup.functions_of(self._pending[0].target), self._pending[0])
-            del self._pending[0]
-
-    def offer(self, tools: Iterable[str]) -> None:
-        """Take the names of a request's tools, which may have a framework's prefix."""
-        self._offered.update(tools)
-        given = [watch.given for watch in self._watches]
-        known_as = lookup.offered_names(given, self._offered, functions=given)
-        for watch in self._watches:
-            watch.name = known_as.get(watch.given, watch.given)
-
-    def restore(self) -> None:
-        while self._hooks:
-            self._hooks.popitem()[1].restore()
-        for watch in self._watches:
-            if any(run.stubbed for run in watch.runs):
-                lookup.clear_caches(watch.target)  # which would keep the stub's result
-
-    def _earlier(self, functions: list[FunctionType], target: Any) -> Watch | None:
-        """The watch that this tool already has."""
-        if not functions:
-            return next(
-                (w for w in self._watches if type(w.target) is str and w.target == target), None
-            )
-        function = functions[0]
-        watches = self._hooks[function].watches if function in self._hooks else []
-        owner = lookup.owner_of(target, function)
-        return next((w for w in watches if lookup.owner_of(w.target, function) is owner), None)
-
-    def _hook(self, functions: list[FunctionType], watch: Watch) -> None:
-        for function in functions:
-            if function not in self._hooks:
-                if is_stand_in(function):
-                    raise CannotWatch(f"cannot watch {watch.given}: another drill is watching it")
-                self._hooks[function] = _Hook(self, function)
-            if watch not in self._hooks[function].watches:
-                self._hooks[function].watches.append(watch)
+    clock: Callable[[], int]
+    called: Callable[[], Called]
+    tell: Callable[[ToolRun], None]
+    keeps_runs: bool
+    runs: list[ToolRun]
+    stubs: dict[str, Stub]
 
 
-class _Hook:
+class Hook:
     """Stands between one function and its callers."""
 
-    def __init__(self, spy: Spy, function: FunctionType) -> None:
-        self.watches: list[Watch] = []  # several, where tool objects share a method
+    def __init__(self, spy: Recorder, function: FunctionType) -> None:
+        self.watches: list[Watch] = []  # several, where tools share a method or a dispatcher
         self._spy, self._function = spy, function
         self._code = code = function.__code__
         self._real = FunctionType(code, function.__globals__, None, None, function.__closure__)
@@ -165,6 +108,13 @@ class _Hook:
     def restore(self) -> None:
         self._function.__code__ = self._code
 
+    def disable(self) -> None:
+        """Make the function return None from now on, even to a finaliser that calls it."""
+        is_async = self._code.co_flags & inspect.CO_COROUTINE
+        # These have no globals, through which they would keep the app's modules alive.
+        skip, skip_async = (FunctionType(each.__code__, {}) for each in (_skip, _skip_async))
+        self._function.__code__ = stand_in(self._code, skip_async if is_async else skip, skip)
+
     def _run(self, *values: Any) -> Any:
         __tracebackhide__ = True
         with self._recorded(values) as (run, stub):
@@ -172,7 +122,9 @@ class _Hook:
                 time.sleep(stub.delay)
             if stub.interrupts:
                 raise KeyboardInterrupt
-            run.result = result = _stubbed(stub) if run.stubbed else self._call_real(values)
+            run.result = result = (
+                self._stubbed(stub, run) if run.stubbed else self._call_real(values)
+            )
         return result
 
     async def _run_async(self, *values: Any) -> Any:
@@ -184,13 +136,30 @@ class _Hook:
                 await asyncio.sleep(stub.delay)
             if stub.interrupts:
                 raise asyncio.CancelledError
-            run.result = result = _stubbed(stub) if run.stubbed else await self._call_real(values)
+            run.result = result = (
+                self._stubbed(stub, run) if run.stubbed else await self._call_real(values)
+            )
         return result
+
+    def _stubbed(self, stub: Stub, run: ToolRun) -> Any:
+        __tracebackhide__ = True
+        if isinstance(stub.raises, BaseException):
+            raise stub.raises.with_traceback(None)  # it may have been raised before
+        if stub.raises is not None:
+            raise stub.raises
+        if stub.recorded:
+            text = calls.take_result(stub.recorded, {**run.defaults, **run.arguments})
+            return made_up.from_text(text, self._function)
+        if stub.made_up:
+            value = made_up.made_up(self._function)
+            echoes = stub.echoes and isinstance(value, str)
+            return next(iter(run.arguments.values()), value) if echoes else value
+        return made_up.adapted(stub.returns, self._function) if stub.adapts else stub.returns
 
     def _split(
         self, values: tuple[Any, ...]
     ) -> tuple[dict[str, Any], tuple[Any, ...], dict[str, Any]]:
-        """The named parameters, `*args` and `**kwargs`."""
+        """Return the named parameters, `*args` and `**kwargs`."""
         code = self._code
         count = code.co_argcount + code.co_kwonlyargcount
         named = {name: values[index] for index, name in enumerate(code.co_varnames[:count])}
@@ -203,7 +172,7 @@ class _Hook:
         keywords = dict(list(named.items())[positional:])
         return self._real(*values[:positional], *rest, **keywords, **more)
 
-    def _new_run(self, name: str, values: tuple[Any, ...]) -> ToolRun:
+    def _new_run(self, watch: Watch, values: tuple[Any, ...]) -> ToolRun:
         code, function = self._code, self._function
         named, rest, more = self._split(values)
         defaults = dict(function.__kwdefaults__ or {})
@@ -211,7 +180,9 @@ class _Hook:
             defaults[code.co_varnames[code.co_argcount - 1 - back]] = default
         if rest:
             named[code.co_varnames[len(named)]] = rest
-        run = ToolRun(name, {}, self._spy.clock())
+        if isinstance(watch.target, type) and named.keys() == {"self"}:
+            more = calls.fields_of(named["self"])  # the app has made the object of the arguments
+        run = ToolRun(watch.name, {}, self._spy.clock())
         for key, value in {**named, **more}.items():
             if key not in ("self", "cls"):
                 is_default = key in defaults and value is defaults[key]
@@ -219,42 +190,60 @@ class _Hook:
         return run
 
     def _watch_for(self, values: tuple[Any, ...]) -> Watch | None:
-        """None for the run of another tool object, which only shares this method."""
-        caller = values[0] if values else None
+        """Return the watch that this call is for, or None if it is for an unwatched tool."""
+        watches = self._callers(values[0] if values else None)
+        stubbed = [watch for watch in watches if self._stub_of(watch).replaces]
+        if len({watch.name for watch in watches}) > 1 or (watches and self._may_be_shared(watches)):
+            names = [watch.name for watch in (*stubbed, *watches)]
+            meant = calls.meant(names, values, self._spy.called())
+            # Where it is not clear which tool is meant, none that is stubbed may run.
+            return next((w for w in watches if w.name == meant), stubbed[0] if stubbed else None)
+        return watches[0] if watches else None
+
+    def _may_be_shared(self, watches: Sequence[Watch]) -> bool:
+        """Say whether this may be a dispatcher, which also serves tools that are not watched."""
+        watch = watches[0]
+        return watch.is_named and lookup.name_of(watch.target) != watch.given
+
+    def _callers(self, caller: Any) -> list[Watch]:
+        """Return the watches that a call on this object may be for, the latest first."""
         owners = [(watch, lookup.owner_of(watch.target, self._function)) for watch in self.watches]
-        owners.reverse()  # the latest wins
-        for watch, owner in owners:
-            if owner is caller:
-                return watch
+        owners.reverse()
+        if exact := [w for w, owner in owners if owner is caller or w.target is type(caller)]:
+            return exact
         # The app may have made an instance of its own.
-        for watch, owner in owners:
-            if lookup.own_name(owner) != watch.given or lookup.own_name(caller) == watch.given:
-                return watch
-        return None
+        return [
+            watch
+            for watch, owner in owners
+            if lookup.own_name(owner) != watch.given or lookup.own_name(caller) == watch.given
+        ]
+
+    def _stub_of(self, watch: Watch) -> Stub:
+        return self._spy.stubs.get(watch.name) or self._spy.stubs.get(watch.given) or Stub()
 
     def _stub_for(self, watch: Watch) -> Stub:
-        stubs = self._spy.stubs
-        stub = stubs.get(watch.name) or stubs.get(watch.given) or Stub()
+        stub = self._stub_of(watch)
         now = replace(stub)
         stub.delay, stub.interrupts = 0, False
         return now
 
     @contextlib.contextmanager
     def _recorded(self, values: tuple[Any, ...]) -> Iterator[tuple[ToolRun, Stub]]:
-        watch, outer = self._watch_for(values), _current.get()
+        watch, outer = self._watch_for(values), current_run.get()
         if watch is None:
             yield ToolRun("", {}, 0), Stub()
             return
-        run, stub = self._new_run(watch.name, values), self._stub_for(watch)
-        run.stubbed = stub.returns is not REAL or stub.raises is not None or stub.interrupts
-        run.inside = outer.after if outer else None
+        run, stub = self._new_run(watch, values), self._stub_for(watch)
+        run.stubbed = stub.replaces or stub.interrupts
+        run.inside, run.caller = outer.after if outer else None, self._caller()
         # Recursion, or a method that hands on to the tool's other one, is still the same run.
         is_new = not (outer and (outer.tool, outer.after) == (run.tool, run.after))
-        if is_new:
+        if is_new and self._spy.keeps_runs:
             self._spy.runs.append(run)
             watch.runs.append(run)
+        if is_new:
             self._spy.tell(run)
-        token = _current.set(run)
+        token = current_run.set(run)
         try:
             yield run, stub
         except BaseException as error:
@@ -264,11 +253,20 @@ class _Hook:
             run.finished, run.result = True, _snapshot(run.result)
             if is_new:
                 self._spy.tell(run)
+            if not self._spy.keeps_runs:  # its traceback leads back here, which would be a cycle
+                run.error = None
             with contextlib.suppress(ValueError):  # an abandoned coroutine is closed elsewhere
-                _current.reset(token)
+                current_run.reset(token)
+
+    def _caller(self) -> str:
+        frame: FrameType | None = sys._getframe()
+        while frame and frame.f_code is not self._function.__code__:
+            frame = frame.f_back
+        caller = frame and frame.f_back
+        return f"{caller.f_code.co_filename}:{caller.f_lineno}" if caller else ""
 
     def _leave_the_traceback(self) -> None:
-        """What the real function raises must look as if it had been called directly."""
+        """Remove our frames from the traceback, as if the real function had been called alone."""
         _, error, trace = sys.exc_info()
         while trace and trace.tb_frame.f_code is not self._code:
             trace = trace.tb_next
@@ -276,17 +274,16 @@ class _Hook:
             error.with_traceback(trace)
 
 
-def _stubbed(stub: Stub) -> Any:
-    __tracebackhide__ = True
-    if isinstance(stub.raises, BaseException):
-        raise stub.raises.with_traceback(None)  # it may have been raised before
-    if stub.raises is not None:
-        raise stub.raises
-    return stub.returns
+def _skip(*values: Any) -> None:
+    pass
+
+
+async def _skip_async(*values: Any) -> None:
+    pass
 
 
 def _snapshot(value: Any) -> Any:
-    """The tool or the app may go on to change a list or a dict. Its own objects are left alone."""
+    """Copy lists and dicts, which the app may change later. Its own objects are not copied."""
     copies: dict[int, Any] = {}
 
     def copied(item: Any) -> Any:

@@ -26,7 +26,7 @@ def is_stand_in(function: object) -> bool:
 
 
 def stand_in(real: CodeType, run: Callable[..., Any], on_error: Callable[[], None]) -> CodeType:
-    """`run` gets each parameter's value, in the order of `co_varnames`."""
+    """Return code that looks like `real`, and calls `run` with each parameter's value in order."""
     ours = _template(
         real.co_argcount,
         real.co_posonlyargcount,
@@ -42,7 +42,10 @@ def stand_in(real: CodeType, run: Callable[..., Any], on_error: Callable[[], Non
 
 @cache
 def _template(positional: int, only: int, keywords: int, free: int, flags: int) -> CodeType:
-    """It reaches the spy through constants, since the globals and the closure are the app's."""
+    """Compile a stand-in with parameters of this shape.
+
+    It reaches the spy through constants, since the globals and the closure are the app's.
+    """
     first = [f"p{index}" for index in range(positional)]
     named = [f"k{index}" for index in range(keywords)]
     rest = ["rest"] if flags & inspect.CO_VARARGS else []

@@ -2,26 +2,26 @@
 
 from __future__ import annotations
 
-import ipaddress
 import os
 import sys
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from functools import lru_cache
 from typing import Literal
-from urllib.parse import urlsplit
 
 from tooldrill.harness.settings import Settings
 from tooldrill.mockserver.dialects import DEFAULT, PROVIDERS, Provider, known
+from tooldrill.mockserver.http.origins import is_loopback
 from tooldrill.mockserver.support.redact import DUMMY
 
-from . import env_files, roots, tracing
+from . import env_files, preloading, roots, tracing
+from .preload.addresses import address_of
+from .preload.process import RULES_VARIABLE, URL_VARIABLE
 
 Changes = dict[str, str | None]  # to the environment. None unsets a variable
 Address = tuple[str, int]
-# served: its clients get our URL. withheld: they get no real key. own_mock: the user points it at
-# loopback. left: the user said to leave it, or it may be needed for a recording.
-Treatment = Literal["served", "withheld", "own_mock", "left"]
+# served: its clients get our URL. withheld: they get no real key. left: the user said to leave it,
+# or it may be needed for a recording.
+Treatment = Literal["served", "withheld", "left"]
 
 LOOPBACK = ("127.0.0.1", "localhost")
 _EARLIER = "TOOLDRILL_EARLIER_"
@@ -31,17 +31,17 @@ _applied: list[Changes] = []
 
 
 def earlier(name: str) -> str:
-    """A variable as it was before any drill, also in a process that a drill started."""
+    """Return a variable's value from before any drill, also in a process that a drill started."""
     return os.environ.get(_EARLIER + name, os.environ.get(name, ""))
 
 
 def has_changed(name: str) -> bool:
-    """Whether a drill has set this variable."""
+    """Say whether a drill has set this variable."""
     return _EARLIER + name in os.environ
 
 
 def users(name: str) -> str:
-    """The user's own value: the earlier one, unless they have set it again over ours."""
+    """Return the user's value of a variable: the earlier one, unless they have set it over ours."""
     now = os.environ.get(name)
     ours = next((changes[name] for changes in reversed(_applied) if name in changes), now)
     return (os.environ.get(_EARLIER + name, now) if now == ours else now) or ""
@@ -51,25 +51,8 @@ def dummy_key() -> str:
     return f"{DUMMY}{os.urandom(6).hex()}0"
 
 
-@lru_cache(maxsize=256)
-def address_of(url: str) -> Address:
-    try:
-        parts = urlsplit(url)
-        return parts.hostname or "", parts.port or (80 if parts.scheme == "http" else 443)
-    except ValueError:
-        return "", 0
-
-
-def is_loopback(host: str) -> bool:
-    try:
-        address = ipaddress.ip_address(host)
-    except ValueError:
-        return host.rpartition(".")[2] == "localhost"
-    return address.is_loopback or address.is_unspecified
-
-
 def treatments(settings: Settings, *, recording: bool) -> dict[Provider, Treatment]:
-    """What a drill does with each known provider."""
+    """Return what a drill does with each known provider."""
     left = known.named(settings.leave_providers)
     chosen = [DEFAULT.provider, *known.named([settings.provider, *settings.served])]
 
@@ -81,15 +64,16 @@ def treatments(settings: Settings, *, recording: bool) -> dict[Provider, Treatme
             return "served"
         if recording and not has_dialect:
             return "left"
-        if any(is_loopback(address_of(u)[0]) for u in map(users, provider.url_variables) if u):
-            return "own_mock"
-        return "served" if has_dialect else "withheld"
+        # A server on loopback may be a gateway, which has the real key and needs none from the app.
+        urls = filter(None, map(users, provider.url_variables))
+        has_gateway = any(is_loopback(address_of(url)[0]) for url in urls)
+        return "served" if has_dialect or has_gateway else "withheld"
 
     return {provider: treatment(provider) for provider in known.providers().values()}
 
 
 def url_variables(settings: Settings, *, recording: bool) -> list[str]:
-    """The names of those that hold our URL."""
+    """Return the names of those that hold our URL."""
     served = [p for p, how in treatments(settings, recording=recording).items() if how == "served"]
     given = (p.variables(f"{_ANY_ROOT}/v1", "", earlier, recording=False) for p in served)
     names = [name for each in given for name, value in each.items() if value.startswith(_ANY_ROOT)]
@@ -104,7 +88,10 @@ def variables(
     recording: bool = False,
     arguments: Sequence[str] = (),
 ) -> Changes:
-    """`arguments` are those of the app's command. With none, the app is in this process."""
+    """Return the changes that point an app at `base_url` and withhold its real keys.
+
+    `arguments` are those of the app's command. With none, the app is in this process.
+    """
     found: Changes = {}
     # An app may pick its provider by the keys that are set, so only one in use gets a dummy. The
     # rest are empty, which keeps a `.env` file that we did not find from filling them in.
@@ -112,18 +99,22 @@ def variables(
     intercepted = [known.owning(host) for host in settings.intercept]
     for provider, how in treatments(settings, recording=recording).items():
         if how == "served":
-            found.update({name: "" if name in in_use else None for name in provider.unset})
-            url = known.own_url(provider, base_url) if recording else base_url
-            found.update(provider.variables(url, key, earlier, recording=recording))
+            found.update(_served(provider, base_url, key, in_use, recording=recording))
         elif how == "withheld":
             needed = provider in intercepted or bool(settings.base_url_variables)
             for name in provider.key_headers:
                 found[name] = key if needed or name in in_use or users(name) else ""
         else:  # undo what an enclosing drill did to it
-            names = [*provider.key_headers, *provider.url_variables, *provider.unset]
+            names = [*provider.key_headers, *provider.all_url_variables, *provider.unset]
             found.update({n: users(n) or None for n in names if has_changed(n)})
+        for name in provider.other_keys:
+            if how != "left" and not recording and (name in in_use or users(name)):
+                found[name] = key
+            elif has_changed(name):
+                found[name] = users(name) or None
     found.update(dict.fromkeys(settings.base_url_variables, base_url))
     found = {**with_earlier(found), **tracing.VARIABLES, **_loopback_past_proxies()}
+    found[URL_VARIABLE] = base_url
     # A command's roots are in an environment that we cannot see, so it gets no such saving.
     if not (arguments or os.environ.get("SSL_CERT_FILE") or os.environ.get("SSL_CERT_DIR")):
         if folders := roots.quick_folders():
@@ -131,20 +122,35 @@ def variables(
     return found
 
 
+def _served(
+    provider: Provider, base_url: str, key: str, in_files: Collection[str], *, recording: bool
+) -> Changes:
+    found: Changes = {name: "" if name in in_files else None for name in provider.unset}
+    url = known.own_url(provider, base_url) if recording else base_url
+    for name, value in provider.variables(url, key, earlier, recording=recording).items():
+        # Old SDKs take an empty key for a real one, and fail on the header that they make of it.
+        found[name] = value or (key if name in in_files and not recording else None)
+    for name in provider.other_urls:
+        if name in in_files or users(name):
+            found[name] = url.removesuffix("/v1")
+    return found
+
+
 def for_elsewhere(base_url: str, settings: Settings) -> dict[str, str]:
-    """For an app whose environment we do not know. They hold nothing of our own."""
+    """Return the variables for an app whose environment we do not know. None of ours is copied."""
     found, key = dict(tracing.VARIABLES), dummy_key()
     left, chosen = known.named(settings.leave_providers), known.named([settings.provider])
     for provider in known.providers().values():
         if provider not in left:
             found.update(dict.fromkeys([*provider.key_headers, *provider.unset], ""))
             if provider in (*PROVIDERS, *chosen):
-                found.update(provider.variables(base_url, key, lambda _: "", recording=False))
+                given = provider.variables(base_url, key, lambda _: "", recording=False)
+                found.update({name: value or key for name, value in given.items()})
     return {**found, **dict.fromkeys(settings.base_url_variables, base_url)}
 
 
 def with_earlier(changes: Changes) -> Changes:
-    """These changes, and a note of what each replaces."""
+    """Add to these changes the variables that remember what each one replaces."""
     return {**changes, **{_EARLIER + name: earlier(name) for name in changes}}
 
 
@@ -160,8 +166,20 @@ def _loopback_past_proxies() -> Changes:
 
 
 def whole(changes: Changes) -> dict[str, str]:
-    """Our own environment with these changes, for another process."""
-    return {k: v for k, v in {**os.environ, **changes}.items() if v is not None}
+    """Return our own environment with these changes, for another process."""
+    env = {k: v for k, v in {**os.environ, **changes}.items() if v is not None}
+    return {**env, **preloading.loaders(env)} if RULES_VARIABLE in changes else env
+
+
+@contextmanager
+def replaced(variables: Mapping[str, str]) -> Iterator[None]:
+    """Set some variables that no SDK reads, and put them back afterwards."""
+    before = {name: os.environ.get(name) for name in variables}
+    _set(variables)
+    try:
+        yield
+    finally:
+        _set(before)
 
 
 @contextmanager
@@ -178,10 +196,14 @@ def applied(changes: Changes) -> Iterator[None]:
 
 
 def _change(old: Changes, new: Changes) -> None:
-    for name, value in new.items():
+    _set(new)
+    for provider in PROVIDERS:
+        provider.refresh_clients(old, new)
+
+
+def _set(changes: Mapping[str, str | None]) -> None:
+    for name, value in changes.items():
         if value is None:
             os.environ.pop(name, None)
         else:
             os.environ[name] = value
-    for provider in PROVIDERS:
-        provider.refresh_clients(old, new)

@@ -1,4 +1,4 @@
-"""How an app ended, from its exception or from its exit."""
+"""Works out how an app ended, from its exception or from its exit."""
 
 from __future__ import annotations
 
@@ -18,6 +18,7 @@ from .tracebacks.raised import Frame, Raised
 
 _FRAMES = 2
 _TAIL_LINES = 8
+_LOG_CHARS = 64 * 1024
 _COLOUR = re.compile(r"\x1b\[[0-9;?]*[A-Za-z]|\x1b\]8;.*?(?:\x1b\\|\x07)")
 _FAULTS = ("SIGABRT", "SIGSEGV", "SIGBUS", "SIGILL", "SIGFPE", "SIGTRAP")
 _FAULT_NUMBERS = {getattr(signal, name) for name in _FAULTS if hasattr(signal, name)}
@@ -46,8 +47,15 @@ def _of_system_exit(error: SystemExit) -> Outcome:
 
 
 def of_exit(code: int, stdout: str, stderr: str, script: str = "") -> Outcome:
-    """`script` is the code that Python was given with `-c`."""
+    """Return how a command ended.
+
+    `script` is the code that Python was given with `-c`.
+    """
     errors, printed = (_COLOUR.sub("", text).replace("\r\n", "\n") for text in (stderr, stdout))
+    return replace(_of_exit(code, stdout, printed, errors, script), log=errors[-_LOG_CHARS:])
+
+
+def _of_exit(code: int, stdout: str, printed: str, errors: str, script: str) -> Outcome:
     if code == 0:
         return Outcome("returned", output=stdout, code=0, said=f"{errors}\n{printed}")
     tail = tail_of(errors)
@@ -57,8 +65,8 @@ def of_exit(code: int, stdout: str, stderr: str, script: str = "") -> Outcome:
     found = _printed(errors, script) or _printed(printed, script)
     if fatal := [each for each in found if not each.logged]:
         return replace(_of_raised(fatal[-1]), output=stdout)
-    last_words = values.clip(tail.strip().rpartition("\n")[2].strip(), 200)
-    summary = f"exit code {code}" + (f" ({last_words})" if last_words else "")
+    last_line = values.clip(tail.strip().rpartition("\n")[2].strip(), 200)
+    summary = f"exit code {code}" + (f" ({last_line})" if last_line else "")
     ended = Outcome("crashed", summary, "", tail, stdout, code=code, said=f"{errors}\n{printed}")
     if found:
         logged = _of_raised(found[-1])
@@ -72,7 +80,7 @@ def of_exit(code: int, stdout: str, stderr: str, script: str = "") -> Outcome:
 
 
 def of_death(code: int, output: str) -> Outcome:
-    """A service must not end at all, however politely."""
+    """Return the outcome of a service that has ended. That is a crash, whatever its exit code."""
     text = _COLOUR.sub("", output)
     how = f"signal {-code}" if code < 0 else f"exit code {code}"
     if found := _printed(text, ""):
@@ -83,7 +91,7 @@ def of_death(code: int, output: str) -> Outcome:
 
 
 def of_service_output(output: str, outlived: str, *, user_got_error: bool) -> Outcome | None:
-    """The failure that a service printed after its last request to the model, if any.
+    """Return the failure that a service printed after its last request to the model, if any.
 
     `outlived` is what it printed earlier in the turn. It went on after that, so it handles it.
     """
@@ -112,7 +120,7 @@ def _printed(text: str, script: str) -> list[Raised]:
 
 
 def _is_last(error: Raised, text: str) -> bool:
-    """Whether the app had nothing of its own to say after it."""
+    """Say whether the app had nothing of its own to say after it."""
     last = text.strip().rpartition("\n")[2]
     return last.startswith((error.name, " ", "}"))
 
@@ -145,17 +153,19 @@ def _of_raised(error: Raised) -> Outcome:
 
 
 def _is_end_of_input(error: Raised) -> bool:
-    """As Python's `input` and Node's `readline` say it."""
+    """Say whether this is how Python's `input` or Node's `readline` reports the end of input."""
     return error.name == "EOFError" or error.message.startswith("readline was closed")
 
 
 def _origin(error: Raised) -> _Origin:
-    """Whether somebody meant the app to end, going by the code that the exception came from."""
+    """Say whether somebody meant the app to end, going by the code that the exception came from."""
     if not error.frames:
         return True, "no_source"
     file = error.frames[-1].file
     if heuristics.is_ours(file):  # a stub's, in place of a tool's
         return _CRASH
+    if error.name == "AttributeError" and error.frames[-1].function == "__getattr__":
+        return _CRASH  # a class such as pydantic's raises it in Python's own place
     if heuristics.is_connection(file):
         return _ON_PURPOSE
     if error.explicit is None:
@@ -185,7 +195,7 @@ def _file_is_about_models(file: str) -> bool:
 
 
 def _own_frames(frames: list[Frame]) -> list[Frame]:
-    """The app's last frames. An installed app is the first library that its launcher calls."""
+    """Return the app's last frames. An installed app is the first library its launcher calls."""
     frames = [frame for frame in frames if not heuristics.is_ours(frame.file)] or frames
     own = [f for f in frames if heuristics.is_apps(f.file) and not _is_launcher(f)]
     if not own:

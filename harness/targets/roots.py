@@ -19,7 +19,7 @@ _HASHED = "[0-9a-f]" * 8 + ".[0-9]"  # the names that OpenSSL looks up in a fold
 
 
 def quick_folders() -> str:
-    """A value for SSL_CERT_DIR that has all of this process's roots, or "" where there is none.
+    """Return a value for SSL_CERT_DIR that has all of this process's roots, or "" if none has.
 
     Each new client otherwise parses every root, which takes longer than a whole test. Given
     folders, it looks one up when it needs it, but no longer reads its own bundle.
@@ -45,7 +45,10 @@ def _folders_with(*bundles: tuple[Path, int]) -> str:
 
 
 def trusting(certificate: bytes, earlier: Callable[[str], str], program: str) -> dict[str, str]:
-    """The variables that make clients trust one more root. `program` is the app's executable."""
+    """Return the variables that make clients trust one more root.
+
+    `program` is the app's executable.
+    """
     usual = [*_default_bundles(), *_bundles_of(program)]
     usual += _files_in(earlier("SSL_CERT_DIR") or ssl.get_default_verify_paths().openssl_capath)
     if own := earlier("SSL_CERT_FILE"):
@@ -84,7 +87,7 @@ def _certifi() -> Callable[[], str] | None:
 
 
 def _bundles_of(program: str) -> list[Path]:
-    """certifi's, in the Python environments that a command may run in."""
+    """Return certifi's bundles in the Python environments that a command may run in."""
     found = shutil.which(program) if program else None
     prefixes = [found and Path(found).parent.parent, os.environ.get("VIRTUAL_ENV"), ".venv"]
     packages = [
@@ -102,13 +105,13 @@ def _files_in(folders: str) -> list[Path]:
 
 
 def _certificates(files: Iterable[Path]) -> dict[bytes, bytes]:
-    """As PEM, by their contents."""
+    """Return the certificates in these files as PEM, keyed by their contents."""
     texts = (file.read_bytes() for file in files if file.is_file() and os.access(file, os.R_OK))
     return {b"".join(m[1].split()): m[0] for text in texts for m in _CERTIFICATE.finditer(text)}
 
 
 def _scratch_folder() -> Path:
-    """It lasts as long as this process, since a client may look a root up at any time."""
+    """Make a folder that lasts as long as this process, since a client may read it at any time."""
     folder, owner = tempfile.mkdtemp(prefix="tooldrill-roots-"), os.getpid()
 
     @atexit.register

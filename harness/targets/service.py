@@ -3,10 +3,8 @@
 from __future__ import annotations
 
 import os
-import sys
 import time
-from collections import defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from contextlib import ExitStack
 from dataclasses import replace
 
@@ -22,12 +20,14 @@ from tooldrill.mockserver.transcript import Exchange
 
 from . import command, exits, shell
 from .base import Launch, Running, Turn
+from .chats import KILLED, ChatIds, turns_of
 from .command import Command
-from .pointing import Pointing
+from .kill_switch import GRACE_SECONDS, KillSwitch
+from .python import commands
+from .python.spy_connection import SpyConnection, startup_variables
+from .routing import Routing
 from .service_process import PORT, ServiceProcess, words_of
 
-_SESSION = "{session}"
-_SESSION_VARIABLE = "TOOLDRILL_SESSION"
 _TICK_SECONDS = 0.01
 # A service may go on after it has answered: it names the chat, prints a traceback or dies.
 _QUIET_SECONDS = 0.05
@@ -35,126 +35,159 @@ _QUIET_AFTER_TROUBLE_SECONDS = 0.4
 
 
 class Service:
-    """Runs go one at a time. Close it after the last."""
+    """Runs a service, for one run at a time. Close it after the last."""
 
-    def __init__(self, ask: Command, start: str | None) -> None:
+    def __init__(self, ask: Command, start: str | None, *, spy: bool = False) -> None:
         """With no `start` the service is already up, and points at the server's own port."""
         if start is None and any(PORT in part for part in ask.arguments):
             raise UsageError(f"with --port, {PORT} is not known: write the service's own port")
         self.ask, self._start = ask, start
         self.process: ServiceProcess | None = None
-        self._pointing: Pointing | None = None
+        self._routing: Routing | None = None
+        self.connection: SpyConnection | None = None
+        if spy and start is not None and hasattr(os, "fork"):
+            self.connection = SpyConnection(
+                commands.packages_in(words_of(start)), watches=True, is_service=True
+            )
 
     def start(self, launch: Launch) -> Running:
         source, sessions = launch.session.source, self.ask.server.sessions
-        if self._pointing is None:
+        if self._routing is None:
             arguments = words_of(self._start) if self._start is not None else self.ask.arguments
             server, settings = self.ask.server, launch.serving(self.ask.settings)
-            self._pointing = Pointing(
+            self._routing = Routing(
                 server, server.base_url, arguments, settings, recording=launch.recording
             )
         # A cassette holds what the service asks as it starts, so each gets a start of its own.
-        sessions.default = launch.session if source.relays else _lobby(source)
+        sessions.default = launch.session if source.relays else _idle_session(source)
         if source.relays or (self.process and self.process.exit_code is not None):
             self.stop()
+        launch.guard_mcp_servers(self._routing.variables)
+        launch.mcp.has_service = lambda: self.process is not None
+        if self.connection:
+            self.connection.follow(launch)
         if self._start is not None and self.process is None:
-            self.process = ServiceProcess(self._start, self._pointing.variables)
-            self.process.wait_for_port(launch.timeout)
-        return _Visit(self, launch, self._pointing)
+            process = self.start_process()
+            try:
+                process.wait_for_port(launch.timeout)
+            except UsageError as error:
+                hints = [hint.message for hint in self._routing.missing_keys(process.output())]
+                raise UsageError("\n".join([str(error), *hints])) from None
+        return _ServiceRun(self, launch, self._routing)
+
+    def start_process(self) -> ServiceProcess:
+        assert self._start is not None and self._routing
+        spying = startup_variables(self.connection.address) if self.connection else {}
+        self.process = ServiceProcess(self._start, {**self._routing.variables, **spying})
+        return self.process
 
     def stop(self) -> None:
-        """The next run starts it again."""
+        """End the service. The next run starts it again."""
         if self.process:
             self.process.end()
             self.process = None
 
     def close(self) -> None:
         self.stop()
-        if self._pointing:
-            self._pointing.close()
+        if self._routing:
+            self._routing.close()
+        if self.connection:
+            self.connection.close()
 
 
-def _lobby(source: Source) -> Session:
-    """For what a service asks outside any run, such as the embeddings of its documents."""
+def _idle_session(source: Source) -> Session:
+    """Return a session for what a service asks outside any run, such as embeddings."""
     scenarios = source.scenarios if isinstance(source, Player) else ()
     routes = {route: reply for each in scenarios for route, reply in each.routes.items()}
     return Session(Player([Scenario((), otherwise="OK.", generated=True, routes=routes)]))
 
 
-class _Visit:
-    def __init__(self, service: Service, launch: Launch, pointing: Pointing) -> None:
-        self._service, self._launch, self._pointing = service, launch, pointing
+class _ServiceRun:
+    def __init__(self, service: Service, launch: Launch, routing: Routing) -> None:
+        self._service, self._launch, self._routing = service, launch, routing
         self._process, self._session = service.process, launch.session
-        self._users: dict[int, str] = defaultdict(lambda: os.urandom(8).hex())
+        self._ids = ChatIds(launch)
         self._written: dict[Exchange, int] = {}  # how much output there was at each request
 
     def finish(self) -> Observation:
         sessions, seen = self._service.ask.server.sessions, Observation(Outcome("returned"))
         sessions.default, self._session.on_request = self._session, self._see
         try:
-            for turn in self._turns():
+            for turn in turns_of(self._launch, self._service.ask.arguments):
                 taken = seen.turns_taken + 1
                 known, seen = seen.facts, self._take(turn)
                 seen.facts, seen.turns_taken = list(dict.fromkeys([*known, *seen.facts])), taken
-                if seen.outcome.kind in ("hung", "stopped") or self._is_dead():
+                is_gone = self._is_dead() or self._launch.spy_view.tripped
+                if seen.outcome.kind in ("hung", "stopped") or is_gone:
                     self._service.stop()  # or its work would go on into the next run
                     break
-                if seen.outcome.kind != "returned" and not turn.may_fail:
+                if not (seen.outcome.kind == "returned" or seen.outcome is KILLED or turn.may_fail):
                     break
         finally:
-            sessions.default = _lobby(self._session.source)
-        seen.facts = [*seen.facts, *((fact, None) for fact in self._doubts(seen.outcome))]
-        return seen
+            sessions.default = _idle_session(self._session.source)
+        seen.facts = [*seen.facts, *((fact, None) for fact in self._setup_hints(seen.outcome))]
+        return self._service.connection.add_to(seen) if self._service.connection else seen
 
-    def _doubts(self, outcome: Outcome) -> Iterator[facts.Fact]:
-        """What may be wrong with the set-up, and would look like a fault of the service's."""
+    def _setup_hints(self, outcome: Outcome) -> Iterator[facts.Fact]:
+        """Yield what may be wrong with the set-up, and would look like the service's fault."""
         ask = self._service.ask
-        if not any(_SESSION in part or _SESSION_VARIABLE in part for part in ask.arguments):
+        if not shell.names_session(ask.arguments):
             yield facts.UsersAlike(
-                f"The user's command has no {_SESSION}, so the service may take all users for "
-                f"one. Give it {_SESSION} as the chat's id."
+                f"The user's command has no {shell.SESSION}, so the service may take all users for "
+                f"one. Give it {shell.SESSION} as the chat's id."
             )
         if outcome.kind == "gave_up" and not self._session.count:
             yield facts.Detour("See that the command after -- sends what the service expects.")
+        if self._process and not self._session.count:
+            yield from self._routing.missing_keys(self._process.output())
         if self._process is None:
             yield facts.Detour(f"The service must be up, and point at {ask.server.base_url}.")
 
     def _see(self, incoming: Incoming, exchange: Exchange) -> None:
         self._written[exchange] = self._output_size()
-
-    def _turns(self) -> Iterable[Turn]:
-        launch = self._launch
-        if launch.stdin is None and any(
-            shell.PLACEHOLDER in a for a in self._service.ask.arguments
-        ):
-            return (Turn(line.strip()) for line in sys.stdin if line.strip())  # as they are typed
-        opens = launch.turns and launch.turns[0].text.strip() == launch.prompt.strip()
-        return launch.turns if opens else [Turn(launch.prompt), *launch.turns]
+        if self._process and exchange.number == 1:
+            self._process.tree.note_children()
 
     def _take(self, turn: Turn) -> Observation:
-        began = self._output_size()
-        seen = self._ask(turn)
-        if seen.outcome.kind not in ("hung", "stopped") and not self._settles(seen.outcome):
-            seen.outcome = Outcome("stopped", "it would not stop asking")
+        began, switch = self._output_size(), self._launch.kill_switch
+        with switch.armed(self._session):
+            if self._process:
+                switch.follow(self._process.pid)
+            seen = self._ask(turn)
+            if seen.outcome.kind not in ("hung", "stopped") and not self._settles(seen.outcome):
+                seen.outcome = Outcome("stopped", "it would not stop asking")
+            deadline = time.monotonic() + GRACE_SECONDS
+            while switch.killed and not self._is_dead() and time.monotonic() < deadline:
+                time.sleep(_TICK_SECONDS)  # it may be tidying up after SIGINT
+        if switch.killed:
+            return replace(seen, outcome=self._restart(), facts=[*seen.facts, switch.killed])
         seen.outcome = self._outcome(seen.outcome, began)
         return seen
 
+    def _restart(self) -> Outcome:
+        """Start the service again after we have killed it. What it asks meanwhile is judged."""
+        self._service.stop()
+        self._launch.spy_view.resumes = True
+        self._process = process = self._service.start_process()
+        self._written.clear()
+        try:
+            process.wait_for_port(self._launch.timeout)
+        except UsageError:
+            if process.exit_code is None:
+                return Outcome("hung", "it did not open its port again after it was killed")
+            return exits.of_death(process.exit_code, process.output())
+        return KILLED
+
     def _ask(self, turn: Turn) -> Observation:
-        ask, launch, user = self._service.ask, self._launch, self._users[turn.user]
-        arguments = [part.replace(_SESSION, user) for part in ask.arguments]
-        variables = {**self._pointing.variables, _SESSION_VARIABLE: user}
+        ask, variables = self._service.ask, dict(self._routing.variables)
         if self._process:
             variables["PORT"] = port = str(self._process.port)
-            arguments = [part.replace(PORT, port) for part in arguments]
-        whole = len(launch.turns) <= 1 and turn.text == launch.prompt
-        launch = replace(
-            launch, prompt=turn.text, stdin=launch.stdin if whole else f"{turn.text}\n"
-        )
-        ask, mark = replace(ask, arguments=arguments), os.urandom(8).hex()
+            ask = replace(ask, arguments=[part.replace(PORT, port) for part in ask.arguments])
+        # It is the service that a script kills, and not its user.
+        launch = replace(self._ids.launch_for(turn), kill_switch=KillSwitch())
         with ExitStack() as stack:
-            child = ask.spawn(launch, variables, mark, ())
-            stack.callback(command.end, child, mark)
-            return command.Process(ask, launch, child, self._pointing, stack).finish()
+            child, tree = ask.spawn(launch, variables, stack)
+            return command.Process(ask, launch, child, tree, self._routing, stack).finish()
 
     def _settles(self, asked: Outcome) -> bool:
         """Wait until the service is quiet. False if it still asks the model at the timeout."""
@@ -172,7 +205,7 @@ class _Visit:
         return self._is_dead()
 
     def _outcome(self, asked: Outcome, began: int) -> Outcome:
-        """How the service ended a turn, given how the user's command did."""
+        """Return how the service ended a turn, given how the user's command did."""
         failed = asked.kind != "returned"
         if self._process:
             last = max([began, *(self._written.get(e, 0) for e in self._model_requests()[-1:])])

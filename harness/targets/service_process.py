@@ -4,24 +4,21 @@ from __future__ import annotations
 
 import os
 import shlex
-import signal
 import socket
 import subprocess
-import sys
 import tempfile
 import time
 from contextlib import ExitStack, suppress
 from pathlib import Path
 
-import psutil
-
 from tooldrill.mockserver.support.errors import UsageError
 
-from . import command, environment
+from . import command, environment, shell
+from .preload.process import URL_VARIABLE
+from .process_tree import ProcessTree
 
 PORT = "{port}"
 _TICK_SECONDS = 0.02
-_ENDING_SECONDS = 2  # between SIGTERM and SIGKILL
 _OUTPUT_BYTES = 2**20  # the most that is read at once
 _SHOWN_LINES = 20
 
@@ -36,20 +33,14 @@ def words_of(line: str) -> list[str]:
     return words
 
 
-def _runs(process: psutil.Process) -> bool:
-    try:
-        return process.status() != psutil.STATUS_ZOMBIE
-    except psutil.NoSuchProcess:
-        return False
-
-
 class ServiceProcess:
     def __init__(self, line: str, variables: environment.Changes) -> None:
         """`line` is for the shell."""
         with socket.create_server(("127.0.0.1", 0)) as free:
             self.port: int = free.getsockname()[1]
-        self._line, mark = line.replace(PORT, str(self.port)), os.urandom(8).hex()
-        own = {"PORT": str(self.port), "PYTHONUNBUFFERED": "1", command.MARK: mark}
+        line = line.replace(shell.BASE_URL, variables.get(URL_VARIABLE) or "")
+        self._line, self.tree = line.replace(PORT, str(self.port)), ProcessTree(is_service=True)
+        own = {"PORT": str(self.port), "PYTHONUNBUFFERED": "1", **self.tree.variables}
         with ExitStack() as stack:
             # A file, unlike a pipe, tells exactly what was written before a request came.
             folder = stack.enter_context(tempfile.TemporaryDirectory(ignore_cleanup_errors=True))
@@ -65,21 +56,12 @@ class ServiceProcess:
                     start_new_session=True,
                 )
             stack.enter_context(self._child)
-            stack.callback(command.end, self._child, mark)
-            stack.callback(self._ask_to_end)
+            command.adopt(self._child, self.tree, stack)
             self.end = stack.pop_all().close
 
-    def _ask_to_end(self) -> None:
-        """Only the service can end what it started elsewhere, such as a container."""
-        if sys.platform == "win32":
-            return
-        with suppress(OSError, psutil.Error):
-            shell = psutil.Process(self._child.pid)
-            family = [shell, *shell.children(recursive=True)]
-            os.killpg(shell.pid, signal.SIGTERM)
-            deadline = time.monotonic() + _ENDING_SECONDS
-            while any(map(_runs, family)) and time.monotonic() < deadline:
-                time.sleep(_TICK_SECONDS)
+    @property
+    def pid(self) -> int:
+        return self._child.pid
 
     @property
     def exit_code(self) -> int | None:

@@ -1,4 +1,4 @@
-"""Command lines in which a prompt stays text."""
+"""Fills in a command line's placeholders, so that a prompt always stays text."""
 
 from __future__ import annotations
 
@@ -13,6 +13,8 @@ from pathlib import PureWindowsPath
 from tooldrill.mockserver.support.errors import UsageError
 
 PLACEHOLDER, VARIABLE = "{prompt}", "TOOLDRILL_PROMPT"
+SESSION, SESSION_VARIABLE = "{session}", "TOOLDRILL_SESSION"
+BASE_URL = "{base_url}"
 _SHELLS = re.compile(r"(ba|da|z|k|a)?sh")
 _INTERPRETERS = re.compile(r"python[\d.]*|py|node|deno|bun|ruby|perl|php|fish")
 _WINDOWS_SHELLS = re.compile(r"(cmd|powershell|pwsh)(\.exe)?|.*\.(bat|cmd)")
@@ -20,7 +22,7 @@ _CONTROL = re.compile(r"[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069]")
 
 
 def located(command: Sequence[str]) -> list[str]:
-    """With the program that PATH gives, as a shell would find it.
+    """Return the command with its program looked up on PATH, as a shell would find it.
 
     Windows would look beside our own interpreter first, and so run a `python` that lacks the app's
     packages. Nor would it find `npm`, which is a `.cmd`.
@@ -30,6 +32,22 @@ def located(command: Sequence[str]) -> list[str]:
     if found is None:
         raise UsageError(f"cannot run {program}: No such file or directory on PATH")
     return [found, *rest]
+
+
+def names_session(command: Sequence[str]) -> bool:
+    """Say whether the command takes a chat's id from us."""
+    return any(SESSION in argument or SESSION_VARIABLE in argument for argument in command)
+
+
+def with_values(command: Sequence[str], prompt: str, chat_id: str, base_url: str) -> list[str]:
+    """Fill in every placeholder. The prompt comes last, so that its own braces stay text."""
+    ours = [part.replace(SESSION, chat_id).replace(BASE_URL, base_url) for part in command]
+    return with_prompt(ours, prompt)
+
+
+def variables(prompt: str, chat_id: str) -> dict[str, str]:
+    """Return the variables that hold the same values as the placeholders."""
+    return {VARIABLE: prompt, SESSION_VARIABLE: chat_id} if chat_id else {VARIABLE: prompt}
 
 
 def with_prompt(command: Sequence[str], prompt: str) -> list[str]:
@@ -82,7 +100,7 @@ def _in_script(script: str) -> str:
 
 
 def printable(command: Sequence[str]) -> str:
-    """A command that can be pasted into a shell."""
+    """Quote a command so that it can be pasted into a shell."""
     if os.name == "nt":
         return subprocess.list2cmdline(command)
     return " ".join(map(_quoted, command))

@@ -1,4 +1,4 @@
-"""Keeping frameworks from sending traces and telemetry of a drill to their makers."""
+"""Keeps frameworks from sending traces and telemetry of a drill to their makers."""
 
 from __future__ import annotations
 
@@ -21,7 +21,7 @@ VARIABLES = {
 
 @contextmanager
 def off() -> Iterator[None]:
-    """For the libraries in this process that read those variables only once."""
+    """Switch tracing off in this process's libraries, which read those variables only once."""
     with _agents_sdk_off(), _langsmith_off():
         yield
 

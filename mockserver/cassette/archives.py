@@ -15,7 +15,7 @@ _UNREADABLE = (zipfile.BadZipFile, zlib.error, RuntimeError, OSError, EOFError, 
 
 
 def members(body: bytes) -> list[tuple[zipfile.ZipInfo, bytes]]:
-    """Each file in it, unpacked. There are none if it is no zip file that we can read."""
+    """Unpack the files of a zip archive. Return none if it is not one that we can read."""
     if not body.startswith(_START):
         return []
     try:
@@ -28,7 +28,7 @@ def members(body: bytes) -> list[tuple[zipfile.ZipInfo, bytes]]:
 
 
 def edited(body: bytes, edit: Callable[[bytes], bytes]) -> bytes | None:
-    """The same bytes where no member changes, and None where it has none."""
+    """Edit each member. Return the same bytes if none changes, and None if it has no members."""
     if not (found := members(body)):
         return None
     changed = [(info, edit(content)) for info, content in found]

@@ -15,7 +15,7 @@ from tooldrill.mockserver.support.edits import Edit, across, applied
 
 from . import archives
 
-# Whether a value, under its key, belongs to the protocol and not to what is said in it.
+# Says whether a value, under its key, belongs to the protocol rather than to the conversation.
 Fixed = Callable[[str, Any], bool]
 # A model's reply, any other reply that may come in fragments, or what is whole from the start.
 Kind = Literal["model", "stream", "file"]
@@ -31,25 +31,25 @@ _NOT_JSON = object()
 
 
 class Editor(Protocol):
-    hides: bool  # what it replaces must be left in no other spelling
+    hides: bool  # it removes secrets, so no other spelling of them may remain
 
     def edits(self, text: str) -> list[Edit]: ...
 
     def scalar(self, key: str, value: Any, *, fixed: bool) -> Any:
-        """What takes the place of a string or a number in JSON."""
+        """Return the replacement for a string or a number in JSON."""
 
     def binary(self, data: bytes) -> bytes: ...
 
 
 class Part(NamedTuple):
-    """Of an upload."""
+    """One part of a multipart upload."""
 
     head: bytes
     content: bytes
 
 
 def unpacked(body: bytes, encoding: str) -> bytes:
-    """Recorders often decode a body and keep its Content-Encoding, so the bytes must decide."""
+    """Decompress a body, judging by its bytes: recorders often keep an outdated header."""
     limit = limits.DECOMPRESSED_BYTES
     if body.startswith((GZIP, *_ZLIB)):
         try:
@@ -69,7 +69,7 @@ def unpacked(body: bytes, encoding: str) -> bytes:
 
 
 def plain(body: bytes, encoding: str = "") -> bytes:
-    """Unpacked, where that can be done."""
+    """Decompress a body, or return it as it is if that fails."""
     try:
         return unpacked(body, encoding)
     except ValueError:
@@ -85,7 +85,7 @@ def as_text(body: bytes) -> str:
 
 
 def parsed(body: bytes) -> Any:
-    """A JSON object or array, or None."""
+    """Parse a JSON object or array. Return None for anything else."""
     value = _json(body) if body[:100].lstrip(sse.BOM + b" \t\r\n")[:1] in (b"{", b"[") else None
     return value if isinstance(value, dict | list) else None
 
@@ -98,7 +98,7 @@ def _json(body: bytes) -> Any:
 
 
 def parts(body: bytes) -> list[Part]:
-    """Those of a multipart body, or none."""
+    """Split a multipart body. Any other body has no parts."""
     if not (found := _BOUNDARY.match(body)):
         return []
     sections = (b"\r\n" + body).split(b"\r\n" + found[1])[1:-1]
@@ -106,7 +106,7 @@ def parts(body: bytes) -> list[Part]:
 
 
 def edited(body: bytes, editor: Editor, fixed: Fixed, kind: Kind = "file") -> bytes:
-    """The body with its values edited. Where none changes, it is the same bytes."""
+    """Return the body with its values edited, or the same bytes if no value changes."""
     if body.startswith(GZIP) and (inner := plain(body)) is not body:
         changed = editor.binary(inner) if inner.startswith(GZIP) else edited(inner, editor, fixed)
         return body if changed == inner else gzip.compress(changed, mtime=0)
@@ -173,7 +173,7 @@ def _event_stream(body: bytes, editor: Editor, fixed: Fixed, kind: Kind) -> byte
 
 
 def _field(line: bytes, editor: Editor) -> bytes:
-    """A comment or an id may say anything. The other fields steer the client."""
+    """Edit a line of an event that is a comment or an id. Other fields control the client."""
     if not line.strip() or line.startswith((b"event:", b"retry:")):
         return line
     bare = line.rstrip(b"\r\n")
@@ -189,7 +189,7 @@ class _Events:
         self._joined: set[tuple[int, Any]] = set()  # the fragments that were edited as one text
 
     def edit(self) -> set[int]:
-        """Gives the indexes of those that changed."""
+        """Edit the events, and return the indexes of those that changed."""
         if len(self._events) > 1 and self._kind != "file":
             self._edit_fragments(indexed=True)
             if self._kind == "stream":  # in a stream that we do not know, an index may count events
@@ -202,7 +202,7 @@ class _Events:
         return self._changed
 
     def _edit_fragments(self, *, indexed: bool) -> None:
-        """Strings at the same place in a stream's events are taken as the parts of one text."""
+        """Join the strings at the same place in each event, and edit them as one text."""
         texts: dict[tuple[Hashable, ...], list[tuple[int, Any, Any]]] = defaultdict(list)
         for index, event in enumerate(self._events):
             for path, (holder, key) in self._strings(event, (), indexed):
@@ -267,7 +267,7 @@ NAMING = frozenset(
 
 
 def _are_whole(pieces: list[str]) -> bool:
-    """Such as the arguments of several calls, which some servers send one to an event."""
+    """Say whether each piece is a whole JSON object, as when each event holds a whole call."""
     return all(piece.startswith("{") and parsed(values.encode(piece)) for piece in pieces)
 
 
@@ -278,7 +278,7 @@ def _places(value: Any) -> list[tuple[Any, Any]]:
 
 
 def _drop_tokens(value: Any) -> bool:
-    """Log probabilities spell a text out token by token, so they go when it had a secret."""
+    """Remove log probabilities, which would spell out a secret token by token."""
     dropped = False
     for key, item in _places(value):
         if str(key).startswith("logprobs") and item and isinstance(item, dict | list):
@@ -289,7 +289,7 @@ def _drop_tokens(value: Any) -> bool:
 
 
 def leaves(document: Any) -> set[Any]:
-    """Its keys, strings and numbers."""
+    """Collect a document's keys, strings and numbers."""
     found: set[Any] = set()
     waiting = [document]
     while waiting:
@@ -305,7 +305,7 @@ def leaves(document: Any) -> set[Any]:
 
 
 def laid_out(body: bytes) -> bytes:
-    """A JSON object indented for a review. Anything else stays as it is."""
+    """Indent a JSON object, so that people can review it. Anything else stays as it is."""
     try:
         if isinstance(document := parsed(body), dict):
             return values.encode(_indented(document, "\n") + "\n")
@@ -315,7 +315,7 @@ def laid_out(body: bytes) -> bytes:
 
 
 def _indented(value: Any, margin: str) -> str:
-    """As `json.dumps` with an indent of 2, which takes three times as long."""
+    """Write what `json.dumps` does with an indent of 2, in a third of its time."""
     if not value or not isinstance(value, dict | list):
         return (
             repr(value)

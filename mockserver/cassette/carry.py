@@ -6,12 +6,13 @@ import re
 from collections.abc import Iterator, Sequence
 from typing import Any
 
-from tooldrill.mockserver.support import values
+from tooldrill.mockserver.model import Request
+from tooldrill.mockserver.support import secret_sources, values
 from tooldrill.mockserver.support.edits import Edit, applied, merged
 from tooldrill.mockserver.support.redact import MARK
 
 from . import bodies
-from .comparing import TOKEN, is_telling, is_value
+from .comparing import TOKEN, is_distinctive, is_value
 from .envelope import Envelope
 from .index import Found
 
@@ -22,7 +23,10 @@ _NUMBER = re.compile(r"-?(0|[1-9]\d{0,99})(\.\d+)?")
 
 
 def swaps(found: Found, ignore: Sequence[re.Pattern[str]]) -> Swaps:
-    """Also those that have not changed, since they outdate what an earlier request had."""
+    """Pair the recorded values that are ignored with the live ones.
+
+    Unchanged values are included, since they override the swaps from an earlier request.
+    """
     result: Swaps = {}
     for recorded, live in zip(found.recorded.spelt, found.live.spelt, strict=True):
         for pattern in ignore:
@@ -41,19 +45,31 @@ def _swaps_in(old: re.Match[str], new: str) -> Iterator[tuple[tuple[str, str], s
         tokens = zip(before, after, strict=True)
         pairs += [(t[0], live, old.start() + t.start()) for t, live in tokens if is_value(t)]
     for recorded, live, start in pairs:
-        if is_telling(recorded):
+        if is_distinctive(recorded):
             yield ("", recorded), live
         elif recorded and (key := _KEY_BEFORE.search(old.string, max(0, start - 80), start)):
             yield (key[1], recorded), live
 
 
 def carried(found: Found, known: Swaps) -> bytes:
-    """The recorded reply, with the live values in it."""
+    """Return the recorded reply, with the live values in place of the recorded ones."""
     changed = {old: new for old, new in known.items() if old[1] != new}
     reply, envelope = found.interaction.response, Envelope(found.interaction)
     if not changed:
         return reply
     return bodies.edited(reply, _Carrier(changed), envelope.in_reply, envelope.kind_of_reply)
+
+
+def token_in(request: Request) -> Swaps:
+    """Return the swap that puts a tool's token back, if the results so far hold just one.
+
+    A model passes such a token on, as from a tool that logs in to the next one.
+    """
+    results = (message.text for message in request.messages if message.role == "tool")
+    found = {text[start:end] for text in results for start, end in secret_sources.labelled(text)}
+    if len(found) != 1 or re.search(r'["\\\n]', secret := next(iter(found))):
+        return {}  # of several we might pick the wrong one, and a quote would break the arguments
+    return {("", MARK): secret}
 
 
 class _Carrier:
@@ -84,7 +100,7 @@ class _Carrier:
 
 
 def _place_of(key: str, value: str) -> str:
-    """A pattern for the value where it is no part of a longer word."""
+    """Return a pattern that finds the value where it is not part of a longer word."""
     if key:
         return rf'"{re.escape(key)}":\s*"?({re.escape(value)})(?=["\s,}}])'
     start = r"(?:(?<![A-Za-z0-9])|(?<=\\[nt]))" * value[0].isalnum()

@@ -50,7 +50,7 @@ class Envelope:
 
     @cached_property
     def _said(self) -> set[Any]:
-        """The keys and values in arguments and results, which some dialects send as plain JSON."""
+        """The keys and values of arguments and results. Some dialects send them as plain JSON."""
         request, reply = self._interaction.read()
         messages = request.messages if request else []
         calls = [call for message in messages for call in message.calls]

@@ -1,4 +1,4 @@
-"""Finding the recorded request that a live one is, without going through them all."""
+"""Looking up the recorded request that matches a live one, without comparing them all."""
 
 from __future__ import annotations
 
@@ -13,13 +13,13 @@ from tooldrill.mockserver.support import values
 from tooldrill.mockserver.support.redact import MARK
 
 from . import bodies, matching
-from .comparing import Comparer, Key, Meaning, fits, unquoted
+from .comparing import Comparer, Key, Meaning, unquoted
 from .interactions import Interaction
 
 # For each line with a secret: its place, and how much comes before the first and after the last.
 _Template = tuple[tuple[int, int, int], ...]
 _Group = tuple[Key, frozenset[str]]
-# 4748b89 took any field with such a name for a credential, and left it out of its cassettes.
+# Cassettes from the first release lack query fields with such names, taken for credentials.
 _ONCE_DROPPED = re.compile(r"auth|key|token|secret|password|signature|organization|project", re.I)
 
 
@@ -37,12 +37,12 @@ class Index:
     ) -> None:
         self.comparer, self._played = comparer, played
         self.meanings = {each: comparer.meaning(each.incoming) for each in interactions}
-        # Requests that mean the same are served in their recorded order, but one that is the very
-        # same has first claim on its own reply.
+        # Requests that mean the same are served in their recorded order, but an identical request
+        # gets its own reply first.
         self._queues: dict[Hashable, deque[Interaction]] = defaultdict(deque)
         self._tools: dict[Key, dict[frozenset[str], None]] = defaultdict(dict)
         self._redacted: dict[int, dict[_Template, dict[Key, list[Key]]]] = defaultdict(dict)
-        for each, (key, tools, _) in self.meanings.items():
+        for each, (key, tools, *_) in self.meanings.items():
             if key not in self._tools and (template := _template(key)):
                 outlines = self._redacted[len(key)].setdefault(template, {})
                 outlines.setdefault(_outline(key, template), []).append(key)
@@ -51,7 +51,7 @@ class Index:
             self._queues[key, tools, _exactly(each.request)].append(each)
 
     def find(self, incoming: Incoming, request: Request | None) -> Found | None:
-        """One that is not yet played, if there is one. The last answers all further repeats."""
+        """Find a match, preferring one not yet played. The last one answers all further repeats."""
         live, exact = self.comparer.meaning(incoming, request), _exactly(incoming.body)
         repeat = None
         for group in self._groups(live):
@@ -65,7 +65,7 @@ class Index:
 
     def _groups(self, live: Meaning) -> Iterator[_Group]:
         for key in self._keys(live.key):
-            offers = [tools for tools in self._tools[key] if _all_offered(tools, live.tools)]
+            offers = [each for each in self._tools[key] if self.comparer.offers(each, live.tools)]
             yield from ((key, tools) for tools in sorted(offers, key=len, reverse=True))
 
     def _keys(self, live: Key) -> Iterator[Key]:
@@ -73,16 +73,7 @@ class Index:
             yield live
         for template, outlines in self._redacted.get(len(live), {}).items():
             keys = outlines.get(_outline(live, template), ())
-            yield from (key for key in keys if key != live and all(map(fits, key, live)))
-
-
-def is_same(recorded: Meaning, live: Meaning) -> bool:
-    same_lines = len(recorded.key) == len(live.key) and all(map(fits, recorded.key, live.key))
-    return same_lines and _all_offered(recorded.tools, live.tools)
-
-
-def _all_offered(recorded: frozenset[str], live: frozenset[str]) -> bool:
-    return all(any(fits(tool, other) for other in live) for tool in recorded - live)
+            yield from (key for key in keys if key != live and self.comparer.same_lines(key, live))
 
 
 def _exactly(body: bytes) -> int:
@@ -98,7 +89,7 @@ def _template(key: Key) -> _Template:
 
 
 def _outline(key: Key, template: _Template) -> Key:
-    """What a key has outside the secrets of a template."""
+    """Return a key without the parts that are secrets in this template."""
     lines = list(key)
     for place, head, tail in template:
         lines[place] = lines[place][:head] + lines[place][len(lines[place]) - tail :]
@@ -106,7 +97,7 @@ def _outline(key: Key, template: _Template) -> Key:
 
 
 class Verbatim:
-    """The last resort, for a request that is sent as it was recorded, and yet reads otherwise.
+    """A last resort, which compares a request's text as it was sent.
 
     Redaction can change how a text is read: a key sorts elsewhere, or a literal is one no longer.
     """
@@ -122,11 +113,11 @@ class Verbatim:
                 found[_endpoint(each.incoming)].append((_as_sent(each.request), each))
         return found
 
-    def find(self, incoming: Incoming) -> Interaction | None:
+    def find(self, incoming: Incoming, comparer: Comparer) -> Interaction | None:
         endpoints = dict.fromkeys([_endpoint(incoming), _endpoint(incoming, as_once=True)])
         recorded = [pair for endpoint in endpoints for pair in self._by_endpoint.get(endpoint, ())]
         sent = _as_sent(incoming.body) if recorded else ""
-        fitting = [each for text, each in recorded if fits(text, sent)]
+        fitting = [each for text, each in recorded if comparer.fits(text, sent)]
         return next((each for each in fitting if each not in self._played), None) or (
             fitting[-1] if fitting else None
         )
@@ -139,7 +130,7 @@ def _endpoint(incoming: Incoming, *, as_once: bool = False) -> str:
 
 
 def _as_sent(body: bytes) -> str:
-    """Less the layout of its JSON and the boundaries of its parts, which differ each time."""
+    """Return a body's text without JSON layout or multipart boundaries, since those vary."""
     if parts := bodies.parts(body):
         return "\n".join(bodies.as_text(part.head) + _as_sent(part.content) for part in parts)
     body = bodies.plain(body) if body.startswith(bodies.GZIP) else body

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from urllib.parse import unquote
 
 from tooldrill.mockserver import dialects
-from tooldrill.mockserver.dialects import known
+from tooldrill.mockserver.dialects import known, unserved
 from tooldrill.mockserver.dialects.rules import Memory
 from tooldrill.mockserver.model import ApiError, Incoming, Reply, Request
 from tooldrill.mockserver.support import values
@@ -30,6 +30,7 @@ class Interaction:
     request_headers: dict[str, str] = field(default_factory=dict)
     headers: dict[str, str] = field(default_factory=dict)
     asked: str = ""  # the app's own path and query, where `uri` has more of the upstream's in it
+    checkout: str = ""  # the project's folder when this was recorded, if a body holds that path
 
     @property
     def host(self) -> str:
@@ -45,7 +46,7 @@ class Interaction:
         return dialects.claiming(self.incoming) is not None
 
     def read(self) -> tuple[Request | None, Reply | ApiError | None]:
-        """Both sides in neutral terms, as far as they are a model's and can be read."""
+        """Parse the request and the reply, where they are a model's and can be read."""
         incoming, memory = self.incoming, Memory(partial=True)
         if not (dialect := dialects.claiming(incoming)) or not (
             body := values.loaded(self.request)
@@ -70,15 +71,20 @@ class Cassette:
     patterns: int = 0  # how many of the user's own it was redacted with
 
     def other_providers(self) -> list[str]:
-        """Those beside the default one whose requests it holds."""
+        """Name the providers that it holds requests to, apart from the default one."""
         claiming = filter(None, (dialects.claiming(each.incoming) for each in self.interactions))
         found = dict.fromkeys(dialect.provider for dialect in claiming)
         found.pop(dialects.DEFAULT.provider, None)
         copies = [p for p in known.named(self.upstreams) if p not in dialects.PROVIDERS]
         return [provider.name for provider in (*found, *copies)]
 
+    def unserved_apis(self) -> list[str]:
+        """Name the model APIs that it holds requests to, and that we cannot read."""
+        found = (unserved.api_of(each.incoming) for each in self.interactions)
+        return list(dict.fromkeys(api.title for api in found if api))
+
     def own_interactions(self) -> list[Interaction]:
-        """Other recorders also catch traffic to other services, which never comes to us."""
+        """Leave out the traffic to other services, which other recorders also catch."""
         hosts = {each.host for each in self.interactions if each.asks_model}
         if not hosts:
             return self.interactions

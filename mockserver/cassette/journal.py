@@ -5,24 +5,26 @@ from __future__ import annotations
 import contextlib
 import os
 import sys
+import tempfile
 from collections.abc import Iterator
 from itertools import count
 from pathlib import Path
 from typing import Any, BinaryIO, Literal
 
+from tooldrill.mockserver.support import outfile
 from tooldrill.mockserver.support.errors import FileError
 
 from . import writing
 from .interactions import JOURNAL, Interaction
 
-# What became of a recording. A rival is another recording that took the cassette's place first.
-Fate = Literal["saved", "empty", "left", "rival"]
+# What became of a recording. It is superseded if another one replaced the cassette first.
+Ending = Literal["saved", "empty", "left", "superseded"]
 _HEAD_BYTES = 4096
 
 
 class Journal:
     def __init__(self, cassette: Path, run: str | None = None, **about: Any) -> None:
-        """`run` names a run of tests: of its recordings to one file, none replaces another."""
+        """`run` names a test run. Its recordings to one file never replace each other."""
         self.cassette, self.entries = cassette, 0
         self.path = Path(f"{cassette}{JOURNAL}")
         self.failure: OSError | None = None
@@ -32,7 +34,7 @@ class Journal:
         self._file: BinaryIO | None = None
 
     def open(self) -> None:
-        """Raises FileError."""
+        """Create the journal's file. Raise FileError if that fails."""
         try:
             if self.cassette.is_dir():
                 raise IsADirectoryError(0, "it is a folder")
@@ -45,17 +47,20 @@ class Journal:
             self.close(keep=False)
 
     def _create(self) -> BinaryIO:
-        """An earlier journal may be all that is left of a recording, so it is never reused."""
+        """Open a new file. An earlier journal stays, as it may be all that is left of a run."""
+        stem = self.cassette
+        if outfile.is_stream(stem):  # nothing of ours belongs beside /dev/stdout
+            stem = Path(tempfile.gettempdir(), f"tooldrill-{os.urandom(6).hex()}.yaml")
         for number in count(1):
-            self.path = Path(f"{self.cassette}{f'.{number}' if number > 1 else ''}{JOURNAL}")
+            self.path = Path(f"{stem}{f'.{number}' if number > 1 else ''}{JOURNAL}")
             try:
-                return self.path.open("xb")
+                return outfile.create(self.path, like=self.cassette)
             except FileExistsError:
                 continue
         raise AssertionError
 
     def add(self, each: Interaction | bytes) -> None:
-        """An exchange, or the text that it has in another file. `close` tells of a failure."""
+        """Append an exchange, or its text from another file. A failure is raised by `close`."""
         if isinstance(each, Interaction):
             each = writing.entry(each).replace(b"\n", self.line_end)
         self._write(each)
@@ -69,19 +74,19 @@ class Journal:
             except OSError as error:
                 self.failure = error
 
-    def close(self, *, keep: bool) -> Fate:
-        """With `keep` it becomes the cassette. Raises FileError if anything was not written."""
+    def close(self, *, keep: bool) -> Ending:
+        """Close the journal, and with `keep` make it the cassette. Raise FileError on a failure."""
         file, self._file = self._file, None
-        fate: Fate = "left" if self.entries else "empty"
+        ending: Ending = "left" if self.entries else "empty"
         try:
             if file:
                 with file:
                     os.fsync(file.fileno())
             if keep and self.entries and not self.failure:
-                fate = self._replace()
+                ending = self._replace()
         except OSError as error:
             self.failure = self.failure or error
-        if file and fate == "empty":
+        if file and ending == "empty":
             with contextlib.suppress(OSError):
                 self.path.unlink()
         if self.failure:
@@ -89,14 +94,14 @@ class Journal:
             left = f"What was recorded is in {self.path}"
             place = left if self.entries else f"Its journal, {self.path}, could hold nothing"
             raise FileError(str(self.cassette), f"{cause} {place}")
-        return fate
+        return ending
 
-    def _replace(self) -> Fate:
+    def _replace(self) -> Ending:
         with _locked(self.cassette.parent):
             now = _state(self.cassette)
             if now and (now != self._before or self._is_of_this_run()):
-                return "rival"
-            self.path.replace(self.cassette.resolve())  # a link to it stays a link
+                return "superseded"
+            outfile.move(self.path, self.cassette)
         return "saved"
 
     def _is_of_this_run(self) -> bool:
@@ -107,6 +112,8 @@ class Journal:
 
 
 def _state(path: Path) -> tuple[int, int, int] | None:
+    if outfile.is_stream(path):
+        return None
     try:
         found = path.stat()
     except OSError:
@@ -116,7 +123,7 @@ def _state(path: Path) -> tuple[int, int, int] | None:
 
 @contextlib.contextmanager
 def _locked(folder: Path) -> Iterator[None]:
-    """Between looking at a cassette and replacing it, no other recorder may do so."""
+    """Keep other recorders from replacing a cassette between our check and our move."""
     with contextlib.ExitStack() as stack:
         if sys.platform != "win32":
             import fcntl

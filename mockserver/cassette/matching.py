@@ -1,4 +1,4 @@
-"""What a request means, as lines of text: equal lines match, and unequal ones make the diff."""
+"""Writing a request's meaning as lines of text, which are used both to match and to diff."""
 
 from __future__ import annotations
 
@@ -18,6 +18,7 @@ from tooldrill.mockserver.support import secrets, values
 from . import archives, bodies
 
 LOOSE_PARTS = ("system", "descriptions", "extra_tools")
+RESULTS = "results"  # may differ too, where the tools' results come from the cassette itself
 _PREFIX = re.compile(r"^.*/v\d\w*(?=/)|^[^/]*/+(?=/)|^[^/]+")
 _ENCODER = json.JSONEncoder(ensure_ascii=False, sort_keys=True)
 _WHOLE_FLOAT = re.compile(r"\.0\b|e\+\d")
@@ -27,6 +28,7 @@ class Line(NamedTuple):
     label: str  # ours, and so never redacted
     text: str
     kind: Literal["", "query", "tool", "system", "echo"] = ""  # an echo follows the model's words
+    source: str = ""  # the text with its line breaks, which do not count but help to show a change
 
 
 def _plain(value: Any) -> Any:
@@ -38,7 +40,7 @@ def _plain(value: Any) -> Any:
 
 
 def written(value: Any) -> str:
-    """On one line, and the same for equal values."""
+    """Write a value on one line, in the same way for equal values."""
     if isinstance(value, str):
         return " ".join(value.split())
     text = _ENCODER.encode(value)
@@ -52,7 +54,7 @@ def call_text(call: Call) -> str:
 def lines(
     incoming: Incoming, request: Request | None = None, loose: Collection[str] = ()
 ) -> list[Line]:
-    """`request` saves parsing the body again."""
+    """Return the lines of a request. Pass `request` if it has been parsed already."""
     try:
         if request is not None:
             request = dialects.of(request).as_sent(incoming, request)
@@ -62,13 +64,19 @@ def lines(
             return list(_of_other(incoming))
         request = request if request.form.in_text else with_text_calls(request)
         found = _of_model(request, described="descriptions" not in loose)
+        if RESULTS in loose:
+            found = (line._replace(text="") if _is_result(line) else line for line in found)
         return [line for line in found if not (line.kind == "system" and "system" in loose)]
     except RecursionError:
         return [Line("(nested too deeply to compare)", "")]
 
 
+def _is_result(line: Line) -> bool:
+    return line.label.startswith("result ")
+
+
 def endpoint(incoming: Incoming) -> str:
-    """Less the part of its path that is the server's own."""
+    """Return a request's path without the server's own prefix."""
     return _PREFIX.sub("", incoming.path)
 
 
@@ -88,7 +96,7 @@ def _of_other(incoming: Incoming) -> Iterator[Line]:
 
 
 def content(data: bytes) -> str:
-    """A file, whole: a digest would hide what is to be redacted or ignored in it."""
+    """Return a whole file as text. A digest would hide what must be redacted or ignored."""
     data = bodies.plain(data) if data.startswith(bodies.GZIP) else data  # gzip notes the time
     if members := archives.members(data):  # and so does a zip file
         return " ".join(f"{info.filename}: {each.decode('latin-1')}" for info, each in members)
@@ -104,7 +112,9 @@ def _of_model(request: Request, *, described: bool) -> Iterator[Line]:
     for name, tool in sorted(request.tools.items()):
         schema = tool.parameters or {}
         if described:
-            yield Line(f"tool {name}: ", f"{written(tool.description)} {written(schema)}", "tool")
+            about, shape = tool.description, written(schema)
+            source = f"{about}\n{shape}" if "\n" in about else ""
+            yield Line(f"tool {name}: ", f"{written(about)} {shape}", "tool", source)
         else:
             yield Line(f"tool {name}: ", written(_undescribed(schema)), "tool")
     if request.choice != "auto":
@@ -119,7 +129,7 @@ def _of_model(request: Request, *, described: bool) -> Iterator[Line]:
 
 
 def _undescribed(schema: Any) -> Any:
-    """A property that is named `description` has a schema, not a text, and so it stays."""
+    """Remove a schema's descriptions. A property that is named `description` stays."""
     if isinstance(schema, list):
         return list(map(_undescribed, schema))
     if not isinstance(schema, dict):
@@ -133,17 +143,18 @@ def _undescribed(schema: Any) -> Any:
 
 def _of_history(messages: Sequence[Message]) -> Iterator[Line]:
     numbers = _CallNumbers()
-    results: list[tuple[int, str, str]] = []  # each with its call's number and id
+    results: list[tuple[int, str, Any]] = []  # each value, after its call's number and id
     for message in messages:
         if message.role == "tool":
-            number, text = numbers.of_result(message), written(values.read(message.text))
-            results.append((number, message.call_id, text))
+            results.append((numbers.of_result(message), message.call_id, values.read(message.text)))
             continue
         yield from _by_call(results)
         if message.text.strip() or not message.calls:
             is_data = message.text.startswith(("{", "["))
-            text = written(values.read(message.text) if is_data else message.text)
-            yield Line(f"{message.role}: ", text, _KINDS.get(message.role, ""))
+            said = values.read(message.text) if is_data else message.text
+            yield Line(
+                f"{message.role}: ", written(said), _KINDS.get(message.role, ""), _source(said)
+            )
         for call in message.calls:
             yield Line(f"call {numbers.of_call(call)}: ", call_text(call), "echo")
     yield from _by_call(results)
@@ -152,21 +163,25 @@ def _of_history(messages: Sequence[Message]) -> Iterator[Line]:
 _KINDS: dict[str, Literal["system", "echo"]] = {"system": "system", "assistant": "echo"}
 
 
-def _by_call(results: list[tuple[int, str, str]]) -> list[Line]:
-    """Takes them out of the list. Tools that run at once finish in any order.
+def _source(value: Any) -> str:
+    return value if isinstance(value, str) and "\n" in value else ""
+
+
+def _by_call(results: list[tuple[int, str, Any]]) -> list[Line]:
+    """Empty the list, and return its results in call order, since tools finish in any order.
 
     A call that is not in the request is stored on the server, and so has the recorded id.
     """
     ordered = sorted(results, key=lambda result: result[:2])
     results.clear()
     return [
-        Line(f"result {number or place}: ", text, "echo")
-        for place, (number, _, text) in enumerate(ordered, 1)
+        Line(f"result {number or place}: ", written(value), "echo", _source(value))
+        for place, (number, _, value) in enumerate(ordered, 1)
     ]
 
 
 class _CallNumbers:
-    """Calls are counted, since an app may give them ids of its own, or none."""
+    """Numbers the calls, since an app may give them ids of its own, or none."""
 
     def __init__(self) -> None:
         self._count = 0
@@ -182,7 +197,7 @@ class _CallNumbers:
         return self._count
 
     def of_result(self, result: Message) -> int:
-        """0 where its call is not in the request."""
+        """Return the number of a result's call, or 0 if that call is not in the request."""
         if result.call_id in self._by_id:
             return self._by_id[result.call_id]
         waiting = self._unanswered.get(result.name)

@@ -13,15 +13,15 @@ from tooldrill.mockserver.support import diffs
 from tooldrill.mockserver.support.redact import MARK
 
 from . import matching
-from .comparing import IGNORED, Comparer, Key, fits
-from .index import Index, is_same
+from .comparing import IGNORED, Comparer, Key, Meaning
+from .index import Index
 from .interactions import Interaction
 
 Pair = tuple[str | None, str | None]  # a recorded line and a live one. One may be missing
 
 _CANDIDATES = 12  # from each clue
 _CLUES = 4
-_DIFF_CHARS = 8000  # a report cuts a longer message
+_DIFF_CHARS = 90_000  # a report cuts a message of over 100,000
 _LABEL = re.compile(r"[^:=]{0,80}")
 # Values that differ from run to run, the most telling first.
 _VARYING = (
@@ -75,7 +75,7 @@ def _words(line: str) -> list[str]:
     return list(dict.fromkeys(line.split()))
 
 
-def changed_lines(old: Key, new: Key) -> Iterator[Pair]:
+def changed_lines(old: Key, new: Key, comparer: Comparer) -> Iterator[Pair]:
     for change in diffs.changes(old, new):
         gone, came = old[change.old], new[change.new]
         at_old = at_new = 0
@@ -83,7 +83,7 @@ def changed_lines(old: Key, new: Key) -> Iterator[Pair]:
         # Lines with the same label are one line that has changed.
         for odd in [*diffs.changes(_labels(gone), _labels(came)), end]:
             alike = zip(gone[at_old : odd.old.start], came[at_new : odd.new.start], strict=True)
-            yield from (pair for pair in alike if not fits(*pair))
+            yield from (pair for pair in alike if not comparer.fits(*pair))
             yield from ((line, None) for line in gone[odd.old])
             yield from ((None, line) for line in came[odd.new])
             at_old, at_new = odd.old.stop, odd.new.stop
@@ -91,6 +91,11 @@ def changed_lines(old: Key, new: Key) -> Iterator[Pair]:
 
 def _labels(lines: Sequence[str]) -> list[str]:
     return [found[0] for line in lines if (found := _LABEL.match(line))]
+
+
+def with_breaks(pair: Pair, old: Meaning, new: Meaning, comparer: Comparer) -> Pair:
+    """Restore the line breaks in a pair, so that its texts are compared line by line."""
+    return comparer.with_breaks(pair[0], old), comparer.with_breaks(pair[1], new)
 
 
 def rows_of(pair: Pair) -> list[str]:
@@ -102,7 +107,7 @@ def rows_of(pair: Pair) -> list[str]:
 
 
 def _printable(line: str) -> str:
-    """A binary file is compared whole, and shown by its checksum."""
+    """Show a binary file by its checksum."""
     if found := re.search(r"[\x00-\x08\x0e-\x1a]", line):
         head, rest = line[: found.start()], line[found.start() :]
         return f"{head}…(binary, checksum {crc32(rest.encode(errors='replace')):08x})"
@@ -112,17 +117,20 @@ def _printable(line: str) -> str:
 def explain(
     index: Index, nearest: Interaction, incoming: Incoming, request: Request | None
 ) -> list[str]:
-    """The rows of the diff, and then a line that names the option."""
+    """Return the rows of the diff, and a last line on the option that would allow it."""
     recorded, live = index.meanings[nearest], index.comparer.meaning(incoming, request)
     old, new = (*sorted(recorded.tools), *recorded.key), (*sorted(live.tools), *live.key)
     offered = set(_labels(sorted(recorded.tools)))
     extra = {line for line in live.tools if _labels([line])[0] not in offered}
-    pairs = list(changed_lines(old, tuple(line for line in new if line not in extra)))
+    pairs = list(
+        changed_lines(old, tuple(line for line in new if line not in extra), index.comparer)
+    )
     rows: list[str] = []
     size = 0
-    for row in (row for pair in pairs for row in rows_of(pair)):
+    shown = [with_breaks(pair, recorded, live, index.comparer) for pair in pairs]
+    for row in (row for pair in shown for row in rows_of(pair)):
         if size > _DIFF_CHARS and row.startswith("-"):
-            rows.append(f"  and more: {len(pairs)} lines differ in all")
+            rows.append(f"  and more: {len(pairs)} parts of the request differ in all")
             break
         rows.append(row)
         size += len(row)
@@ -136,7 +144,7 @@ def _excuse(
     request: Request | None,
     pairs: list[Pair],
 ) -> str:
-    """Each option is tried before it is named."""
+    """Name the options that would make the request match. Each is tried before it is named."""
     lines = {
         bare: [
             matching.lines(*side, loose=bare)
@@ -149,7 +157,7 @@ def _excuse(
         wider = comparer.wider(loose := [*comparer.loose, *loose], ignore)
         sides = lines[("descriptions",) if "descriptions" in loose else ()]
         kept = ([x for x in side if x.kind != "system" or "system" not in loose] for side in sides)
-        return is_same(*map(wider.of_lines, kept))
+        return wider.is_same(*map(wider.of_lines, kept))
 
     parts = [part for part in matching.LOOSE_PARTS if part not in comparer.loose]
     choices = [each for size in range(len(parts) + 1) for each in combinations(parts, size)]
@@ -168,7 +176,7 @@ def _excuse(
 
 
 def _patterns_for(pairs: list[Pair]) -> list[str]:
-    """For the changed words that look like a time or an id."""
+    """Suggest patterns for the changed words that look like a time or an id."""
     found: dict[str, None] = {}
     for old, new in pairs[:20]:
         for gone, came in diffs.changed_words(old, new)[:20] if old and new else ():

@@ -1,4 +1,4 @@
-"""Opening cassettes: ours, vcrpy's in its three forms, Ruby VCR's, and HAR files."""
+"""Opening cassettes: ours, vcrpy's in its three forms, Ruby VCR's, go-vcr's and HAR files."""
 
 from __future__ import annotations
 
@@ -19,9 +19,9 @@ from .interactions import END, FORMAT, JOURNAL, Cassette, Interaction
 _LISTS = ("interactions", "http_interactions")
 
 
-def read(path: str) -> Document:
-    """A scenario's or a cassette's file."""
-    content = read_bytes(path, limits.CASSETTE_BYTES)
+def read(path: str, content: bytes | None = None) -> Document:
+    """Parse a scenario or a cassette. Pass `content` for a pipe, which cannot be read twice."""
+    content = read_bytes(path, limits.CASSETTE_BYTES) if content is None else content
     if len(content) > limits.SCENARIO_BYTES and not any(
         word in content[: 2**16] for word in (b"interactions", b'"log"')
     ):
@@ -43,7 +43,7 @@ def load(path: str) -> Cassette:
 
 
 def patterns_in(path: Path) -> int:
-    """How many redact patterns a cassette was recorded with. A damaged one may still tell."""
+    """Read how many redact patterns a cassette was recorded with, even if it is damaged."""
     try:
         with path.open("rb") as file:
             head = file.read(2**16).partition(b"\ninteractions:")[0]
@@ -87,7 +87,8 @@ def build(document: Document) -> Cassette:
 def _interaction(entry: dict[str, Any], *, ours: bool) -> Interaction:
     request, response = as_dict(entry.get("request")), as_dict(entry.get("response"))
     uri = as_str(request.get("uri") or request.get("url"))
-    status = response.get("status_code", response.get("status"))
+    # In go-vcr's files `status` is the whole status line, and `code` the number.
+    status = response.get("status_code", response.get("code", response.get("status")))
     status = status.get("code") if isinstance(status, dict) else status
     status = int(status) if isinstance(status, str) and status.isdecimal() else status
     if not uri:
@@ -99,7 +100,7 @@ def _interaction(entry: dict[str, Any], *, ours: bool) -> Interaction:
     if not (method.isascii() and method.replace("-", "").isalpha()):
         raise ValueError(f"{method!r} is no HTTP method")
     found = Interaction(method, uri, _body(request), status, _body(response), asked, answered)
-    found.asked = as_str(entry.get("asked"))
+    found.asked, found.checkout = as_str(entry.get("asked")), as_str(entry.get("checkout"))
     found.request = _decoded(found.request, asked, of_model=found.asks_model)
     found.response = _decoded(found.response, answered, of_model=found.asks_model)
     if not ours and b"retry:" in found.response and found.asks_model:
@@ -108,14 +109,14 @@ def _interaction(entry: dict[str, Any], *, ours: bool) -> Interaction:
 
 
 def _without_retry(body: bytes) -> bytes:
-    """That field is for the browser that saved the file. An SDK takes it for an empty event."""
+    """Remove a stream's `retry` fields, which an SDK would take for empty events."""
     if not sse.is_stream(body):
         return body
     return b"".join(line for line in body.splitlines(True) if not line.startswith(b"retry:"))
 
 
 def _decoded(body: bytes, headers: dict[str, str], *, of_model: bool) -> bytes:
-    """A compressed file stays as it is. Some recorders drop the header that tells it apart."""
+    """Decompress a body, unless it is a compressed file. Some recorders drop the header."""
     encoding = headers.get("content-encoding", "")
     if encoding or of_model or headers.get("content-type", "").startswith("application/json"):
         return bodies.unpacked(body, encoding)

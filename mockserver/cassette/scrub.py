@@ -1,4 +1,4 @@
-"""Making an exchange fit to be written: no secret in it, and its JSON laid out for a review."""
+"""Preparing an exchange for writing: its secrets are removed, and its JSON is indented."""
 
 from __future__ import annotations
 
@@ -8,7 +8,7 @@ from typing import Any
 from urllib.parse import parse_qsl, urlencode
 
 from tooldrill.mockserver import dialects
-from tooldrill.mockserver.support import secrets
+from tooldrill.mockserver.support import secret_sources, secrets
 from tooldrill.mockserver.support.edits import Edit, applied
 from tooldrill.mockserver.support.redact import MARK, Redactor
 
@@ -23,6 +23,7 @@ _BY_CHANCE = 8  # in binary data, a match of fewer characters is noise
 
 
 def scrubbed(interaction: Interaction, redactor: Redactor) -> Interaction:
+    _learn_secrets(interaction, redactor)
     editor, envelope = _Hider(redactor), Envelope(interaction)
     request, response = interaction.request, interaction.response
     if editor.may_change(request):
@@ -41,8 +42,16 @@ def scrubbed(interaction: Interaction, redactor: Redactor) -> Interaction:
     )
 
 
+def _learn_secrets(interaction: Interaction, redactor: Redactor) -> None:
+    """Learn the secrets that only their key gives away, since values are edited alone."""
+    redactor.look_again()
+    for body in (interaction.request, interaction.response):
+        redactor.learn_from_body(bodies.parsed(body))
+        redactor.learn(filter(secrets.is_random, secret_sources.in_text(bodies.as_text(body))))
+
+
 def scrubbed_url(url: str, redactor: Redactor, *, marking: bool = False) -> str:
-    """With `marking`, a credential leaves a mark, so that a person can put it back."""
+    """Remove a URL's secrets. With `marking`, show where each was, so it can be put back."""
     found = _URL.fullmatch(url)
     assert found is not None
     scheme, user, host, port, path, query = (part or "" for part in found.groups())
@@ -74,7 +83,7 @@ class _Hider:
         self._redactor, self._strict = redactor, redactor.without_patterns()
 
     def may_change(self, body: bytes) -> bool:
-        """Most documents hold no secret, and one search of the whole is far quicker than a walk."""
+        """Search the whole body at once. Most hold no secret, and a walk is far slower."""
         if not isinstance(document := bodies.parsed(body), dict):
             return True
         texts = list(map(str, bodies.leaves(document)))

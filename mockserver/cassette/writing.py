@@ -5,12 +5,14 @@ from __future__ import annotations
 import base64
 import json
 import re
+import textwrap
 from datetime import UTC, datetime
 from http import HTTPStatus
 from typing import Any
 
 from vcr.request import Request
 from vcr.serialize import CASSETTE_FORMAT_VERSION, serialize
+from vcr.serializers import yamlserializer
 
 from tooldrill.mockserver.support import yamlfile
 
@@ -30,16 +32,11 @@ def head(**about: Any) -> bytes:
     return f"{yamlfile.dump(top)}interactions:\n".encode()
 
 
-class _AsData:
-    """A serializer, in vcrpy's sense, that leaves the writing to us."""
-
-    @staticmethod
-    def serialize(cassette: dict[str, Any]) -> Any:
-        return cassette["interactions"][0]
-
-
 def entry(each: Interaction) -> bytes:
-    """The bodies are put in afterwards: PyYAML takes half a second for a megabyte."""
+    """Write an exchange with vcrpy, and then put its bodies in.
+
+    vcrpy would escape all that is not ASCII and fold the lines, which nobody can review.
+    """
     request = Request(
         each.method, each.uri, each.request and b"REQUEST" or None, each.request_headers
     )
@@ -47,18 +44,19 @@ def entry(each: Interaction) -> bytes:
     response = {
         "headers": {name: [value] for name, value in each.headers.items()},
         "body": {"string": b"RESPONSE"},
-        # Last, since a text that ends in blank lines would end the YAML document.
         "status": {"code": each.status, "message": known and HTTPStatus(each.status).phrase or ""},
     }
-    data = serialize({"requests": [request], "responses": [response]}, _AsData)
-    if each.asked:
-        data["asked"] = each.asked
+    text = serialize({"requests": [request], "responses": [response]}, yamlserializer)
+    listed = _LIST.search(text.encode())
+    assert listed is not None
+    ours = {key: value for key in ("asked", "checkout") if (value := getattr(each, key))}
+    added = textwrap.indent(yamlfile.dump(ours), "  ") if ours else ""
 
     def body(place: re.Match[str]) -> str:
         content = each.request if place[3] == "REQUEST" else each.response
         return f"{place[1]}{place[2]}: {_scalar(content, place[1] + '  ')}"
 
-    return _PLACE.sub(body, yamlfile.dump([data])).encode() + END
+    return (_PLACE.sub(body, listed[1].decode()) + added).encode() + END
 
 
 def _scalar(content: bytes, indent: str) -> str:
@@ -81,7 +79,7 @@ def _block(text: str, indent: str) -> str:
 
 
 def entries_in(content: bytes, cassette: Cassette) -> dict[Interaction, bytes]:
-    """Each exchange's own bytes in a file. Empty where it is not laid out as we and vcrpy do."""
+    """Split a file into each exchange's own bytes, if it is laid out as vcrpy does it."""
     found = _LIST.search(content)
     first, *entries = re.split(rb"^(?=- )", found[1] if found else b"", flags=re.MULTILINE)
     if first.strip() or len(entries) != len(cassette.interactions):

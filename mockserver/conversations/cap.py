@@ -10,11 +10,11 @@ from tooldrill.mockserver.transcript import Conversation, Exchange, Link
 
 class RequestCap:
     def __init__(self, limit: int, *, shared: bool = False, one_user: bool = False) -> None:
-        """`shared` is for any number of apps, whose equal openings are then nobody's loop.
+        """With `shared`, any number of apps may ask, so equal openings are not a loop.
 
-        With `one_user`, openings that differ are no crowd of users either.
+        With `one_user`, many openings that differ are a loop too.
         """
-        self.limit, self._shared = limit, shared
+        self.limit, self.shared = limit, shared
         self._abandoned = 0  # unfinished openings since any conversation last went on
         self._most_abandoned = limit * (5 if one_user else 100)
         self._openings: Counter[int] = Counter()  # by fingerprint
@@ -22,12 +22,12 @@ class RequestCap:
 
     def passed_by(self, link: Link) -> facts.Runaway | None:
         limit, key = self.limit, link.fingerprint
-        if self._shared and link.follows is None:
+        if self.shared and link.follows is None:
             return None
         if link.conversation is not None:
             if self._length(link.conversation) >= limit:
                 return facts.Runaway(f"The app was still asking after {limit} requests.")
-        elif not self._shared:
+        elif not self.shared:
             # A loop that keeps no history opens a new conversation each time round. So do many
             # users at once, which is why these bounds are wider.
             self._openings[key] += 1
@@ -43,7 +43,7 @@ class RequestCap:
 
     def answered(self, exchange: Exchange) -> None:
         conversation = exchange.conversation
-        if self._shared or exchange.place is None:
+        if self.shared or exchange.place is None:
             return
         if exchange.link.conversation is None and (conversation or exchange.error):
             self._unfinished[exchange.link.fingerprint] += 1
@@ -54,9 +54,9 @@ class RequestCap:
             self._unfinished[conversation.exchanges[0].link.fingerprint] -= 1
 
     def _length(self, conversation: Conversation) -> int:
-        """A shared script may be played again in the same chat, and each play counts by itself."""
+        """Count its requests. A shared script may be played again in one chat, from zero."""
         exchanges = conversation.exchanges
-        if self._shared and len(exchanges) >= self.limit:
+        if self.shared and len(exchanges) >= self.limit:
             if any(e.reply and e.place and not e.place.next for e in exchanges[-self.limit :]):
                 return 0
         return len(exchanges)

@@ -8,6 +8,7 @@ from bisect import bisect_left
 from collections.abc import Iterable, Sequence
 
 from tooldrill.mockserver.model import Call, Message, Request, Tool
+from tooldrill.mockserver.support import values
 from tooldrill.mockserver.support.heuristics import heuristic
 from tooldrill.mockserver.transcript import Conversation, Exchange, Result
 
@@ -19,8 +20,8 @@ _INSTRUCTS = re.compile(r"(?i)\b(form(at)?|one of|tools|respond|reply|begin)\b|T
 _WORD = re.compile(r"\w+")
 _KEPT = 0.7  # of a template's words: a placeholder such as "nothing yet" goes
 
-# How a user's message starts in any sequel, and a hash of the one history that is no sequel.
-Cue = tuple[str, int | None]
+# How a user's message starts in any follow-up, and a hash of the one history that is none.
+MatchKey = tuple[str, int | None]
 
 
 @heuristic(
@@ -55,42 +56,42 @@ def final_tool(request: Request) -> Tool | None:
 def retry_of(recent: Iterable[Conversation], fingerprint: int) -> Conversation | None:
     for conversation in recent:
         head = conversation.exchanges[-1]
-        if head.link.fingerprint == fingerprint and head.spoiled:
+        if head.link.fingerprint == fingerprint and head.may_be_retried:
             return conversation
     return None
 
 
 @heuristic(
-    "A request that echoes nothing of ours goes on from the only waiting conversation "
-    "whose question it keeps."
+    "A request with no id or echo of ours goes on from the only waiting conversation whose "
+    "messages it begins with. Under `serve` it must also quote the call, or end with data."
 )
-def only_sequel(
-    recent: Iterable[Conversation], request: Request, fingerprint: int
+def only_follow_up(
+    recent: Iterable[Conversation], request: Request, fingerprint: int, *, many_users: bool
 ) -> Conversation | None:
     fitting = [
         c
         for c in recent
-        if _goes_on_from(c.exchanges[-1], request)
+        if _goes_on_from(c.exchanges[-1], request, many_users)
         and not (_starts_over(c, fingerprint) or _was_wrong_before(c, request))
     ]
     return fitting[0] if len(fitting) == 1 else None
 
 
-def cue_of(head: Exchange) -> Cue:
-    """What `cued` needs to know of a waiting conversation."""
+def match_key(head: Exchange) -> MatchKey:
+    """Return what `matching` needs to know of a waiting conversation."""
     if head.request is None or head.place is None:
         return "", None
     messages, step = head.request.messages, head.place.next
     if step and step.user is not None and not head.calls:
         return step.user.strip(), None
-    own = None if head.spoiled else _with_prompts(messages, head.link.fingerprint)
+    own = None if head.may_be_retried else _with_prompts(messages, head.link.fingerprint)
     return history.last_user_text(messages).strip(), own
 
 
-def cued(
-    waiting: Iterable[tuple[Conversation, Cue]], request: Request, fingerprint: int
+def matching(
+    waiting: Iterable[tuple[Conversation, MatchKey]], request: Request, fingerprint: int
 ) -> list[Conversation]:
-    """Those that `only_sequel` need look at. Among many users, it would take most of our time."""
+    """Narrow down what `only_follow_up` looks at. Among many users it would take most time."""
     now = request.messages
     if not request.tools or (now and now[-1].role == "tool"):
         return [conversation for conversation, _ in waiting]
@@ -107,58 +108,82 @@ def _with_prompts(messages: Sequence[Message], fingerprint: int) -> int:
     return hash((fingerprint, *[m.text for m in messages if m.role == "system"]))
 
 
-def _goes_on_from(head: Exchange, request: Request) -> bool:
-    """Whether a request that echoes nothing of ours is the sequel to `head`."""
+def _goes_on_from(head: Exchange, request: Request, many_users: bool) -> bool:
+    """Whether a request that echoes nothing of ours is the follow-up to `head`."""
     if head.request is None or head.place is None:
         return False
     before, now = head.request.messages, request.messages
     asked, step = history.last_user_text(before).strip(), head.place.next
     if step and step.user is not None and not head.calls:
         return history.last_user_text(now).strip() == step.user.strip() != asked
-    kept = any(
-        m.text.strip() == asked or m.text.startswith((f"{asked}\n", f"{asked} "))
-        for m in now
-        if m.role == "user"
-    )
-    offered = bool(request.tools) or not head.request.tools
-    if head.spoiled:
-        return kept and offered
-    if not head.calls or not (kept or not offered or now[-1:] and now[-1].role == "tool"):
-        return False
     fresh = history.added(before, now)
-    if results := [m for m in fresh if m.role == "tool"]:
-        # An id of ours that placed nothing is from an earlier run.
-        return not any(request.form.is_our_id(m.call_id) for m in results)
-    if offered:  # another user's opening has only another system prompt, of much the same form
-        prompts = [m.text for m in before if m.role == "system"]
-        extended = any(old in m.text for m in fresh for old in prompts if m.role == "system")
-        return len(now) > len(before) or extended or _reports_in_the_question(head, now)
-    if not fresh or not any(asked in m.text for m in now):
+    if head.request.tools and not request.tools:
+        return not head.may_be_retried and _sums_up(head, fresh, now)
+    more = _added_at_the_end(before, now)
+    if head.may_be_retried:  # a retry may also have a shorter history, as after an overflow
+        shorter = len(now) <= len(before) and history.last_user_text(now).strip() == asked
+        return shorter or more is not None or _reports_in_the_question(head, now)
+    if not head.calls:
         return False
-    # A title or a summary quotes the question too, but nothing of the call.
+    if now and now[-1].role == "tool":
+        # An id of ours that placed nothing is from an earlier run.
+        return not any(request.form.is_our_id(m.call_id) for m in fresh if m.role == "tool")
+    if more is None:
+        return _reports_in_the_question(head, now)
+    if many_users:  # then it may as well be the saved chat of another user who began alike
+        return _quotes_a_call(head, request) or any(_holds_data(m.text) for m in more[-1:])
+    return _quotes_a_call(head, request) or bool(more)
+
+
+def _added_at_the_end(before: Sequence[Message], now: Sequence[Message]) -> list[Message] | None:
+    """Return what follows the earlier messages, or None if the request does not begin so."""
+    old = [(m.role, m.text) for m in before if m.role != "system"]
+    positions = [at for at, m in enumerate(now) if m.role != "system"][: len(old)]
+    if [(now[at].role, now[at].text) for at in positions] != old:
+        return None
+    # A reminder that ends every request is nothing new.
+    return list(now[positions[-1] + 1 :] if positions else now) if len(now) > len(before) else []
+
+
+def _quotes_a_call(head: Exchange, request: Request) -> bool:
+    """Whether the request names a call's tool, or one of its values, more often than before."""
+    assert head.request is not None
+    words = [call.name for call in head.calls]
+    for call in head.calls:
+        given = values.as_dict(values.read(call.arguments)).values()
+        words += [value for value in given if isinstance(value, str) and value.strip()]
+    return any(_mentions(request, word) > _mentions(head.request, word) for word in words)
+
+
+def _sums_up(head: Exchange, fresh: list[Message], now: Sequence[Message]) -> bool:
+    """Whether a request with no tools has the call's result. A title quotes only the question."""
+    assert head.request is not None and head.place is not None
+    if results := [m for m in fresh if m.role == "tool"]:
+        return bool(head.calls) and not any(head.request.form.is_our_id(m.call_id) for m in results)
+    asked = history.last_user_text(head.request.messages).strip()
+    if not (head.calls and fresh and any(asked in m.text for m in now)):
+        return False
     words = "\n".join(m.text for m in fresh)
-    return (
-        head.place.scenario.otherwise is None
-        or _holds_data(words)
-        or any(call.name in words for call in head.calls)
-    )
+    named = any(call.name in words for call in head.calls)
+    return head.place.scenario.otherwise is None or _holds_data(words) or named
 
 
 def _reports_in_the_question(head: Exchange, now: Sequence[Message]) -> bool:
     """Whether the user's last message has grown by words about a call, such as its error."""
     asked = history.last_user_text(head.request.messages if head.request else [])
     _, kept, more = history.last_user_text(now).partition(asked) if asked else ("", "", "")
-    return bool(kept) and any(call.name in more for call in head.calls)
+    about_it = not head.calls or any(call.name in more for call in head.calls)
+    return bool(kept and more.strip()) and about_it
 
 
 def _was_wrong_before(conversation: Conversation, request: Request) -> bool:
-    """Whether a request of the same look has already proved to be no sequel."""
+    """Whether a request of the same shape has already proved to be no follow-up."""
 
     def look(each: Request) -> object:
         return list(each.tools), [message.role for message in each.messages]
 
-    strangers = (e.link.refutes.request for e in conversation.exchanges if e.link.refutes)
-    return any(stranger and look(stranger) == look(request) for stranger in strangers)
+    mislinked = (e.link.refutes.request for e in conversation.exchanges if e.link.refutes)
+    return any(other and look(other) == look(request) for other in mislinked)
 
 
 @heuristic(
@@ -179,7 +204,7 @@ def same_template(
 
 def _is_rewritten(conversation: Conversation, request: Request, expected: bool) -> bool:
     head = conversation.exchanges[-1]
-    if head.request is None or head.place is None or not (head.calls or head.spoiled):
+    if head.request is None or head.place is None or not (head.calls or head.may_be_retried):
         return False
     first = conversation.exchanges[0].request or head.request
     if request.tools.keys() != first.tools.keys() or _was_wrong_before(conversation, request):
@@ -200,8 +225,13 @@ def _keeps(old: str, new: str) -> bool:
     return len(words.intersection(_WORD.findall(new))) >= _KEPT * len(words)
 
 
-def _mentions(request: Request, name: str) -> int:
-    return sum(message.text.count(name) for message in request.messages)
+def _mentions(request: Request, word: str) -> int:
+    texts = [message.text for message in request.messages if word in message.text]
+    return (
+        len(re.findall(rf"(?<![^\W_]){re.escape(word)}(?![^\W_])", "\n".join(texts)))
+        if texts
+        else 0
+    )
 
 
 def _starts_over(conversation: Conversation, fingerprint: int) -> bool:
@@ -216,7 +246,7 @@ def _starts_over(conversation: Conversation, fingerprint: int) -> bool:
 def likeliest_speaker(
     waiting: Iterable[Exchange], messages: Sequence[Message], index: int
 ) -> Exchange | None:
-    """Who said `messages[index]`, where the app has trimmed or reworded what came before."""
+    """Find who said `messages[index]`, where the app has trimmed or reworded what came before."""
     asked = history.last_user_text(messages[:index])
     echo = messages[index]
     candidates = [
@@ -238,7 +268,7 @@ def likeliest_speaker(
 def results_in_prose(
     calls: Sequence[Call], before: Sequence[Message], fresh: list[Message]
 ) -> list[Result]:
-    """Results in a user's or the system's words. The real API accepts these too."""
+    """Find results in a user or system message. The real API accepts these too."""
     asked = [m.text for m in before if m.role == "user"]
     if any(m.role == "assistant" for m in fresh):
         del asked[1:]  # the others may be results too, and a result may come again

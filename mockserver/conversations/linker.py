@@ -1,11 +1,11 @@
 """Threads requests into conversations, with no counter and no header.
 
 A request belongs to the conversation whose call ids it carries; else to the one whose calls or
-texts it echoes; else to the one that a heuristic picks. Twins, which have the same history and no
-ids, are interchangeable, so any waiting one will do.
+texts it echoes; else to the one that a heuristic picks. Conversations with the same history and no
+ids are interchangeable, so any waiting one will do.
 
-No link is ever changed. When a request proves that it is the real sequel, and that a guess gave its
-place to a stranger, it goes on in a branch that leaves the stranger out.
+No link is ever changed. When a request proves that it is the real follow-up, and that a guess gave
+its place to another request, it goes on in a branch that leaves the mislinked one out.
 """
 
 from __future__ import annotations
@@ -46,18 +46,20 @@ class Linker:
         self,
         may_continue: Callable[[Request, Conversation], bool] = lambda *_: True,
         expects_templates: bool = False,
+        many_users: bool = False,
     ) -> None:
         """`may_continue` rules out guesses that the source knows to be wrong."""
         self._may_continue, self._expects_templates = may_continue, expects_templates
+        self._many_users = many_users
         self._numbers = count(1)
         self.conversations: list[Conversation] = []
         self._by_id: dict[str, Exchange] = {}
         self._by_echo: dict[tuple[Hashable, int], Exchange] = {}
         self._waiting: _Waiting = defaultdict(dict)  # the same keys, for replies not yet taken up
         self._keys: dict[Exchange, list[Hashable]] = {}
-        self._open: dict[Conversation, heuristics.Cue] = {}  # those that are owed a request
+        self._open: dict[Conversation, heuristics.MatchKey] = {}  # those that are owed a request
         self._branches: dict[Exchange, Conversation] = {}  # for the past that a branch took over
-        self._spoiled: dict[int, dict[Conversation, None]] = {}  # by their last fingerprint
+        self._retryable: dict[int, dict[Conversation, None]] = {}  # by their last fingerprint
 
     def forget(self, over: Collection[Conversation], longest: int) -> None:
         """Drop these conversations, and the start of any that is longer than `longest`.
@@ -80,38 +82,40 @@ class Linker:
 
         self._by_id = {key: e for key, e in self._by_id.items() if e not in gone}
         self._branches = {e: c for e, c in self._branches.items() if e not in gone}
-        self._open = {c: cue for c, cue in self._open.items() if c not in over}
+        self._open = {c: key for c, key in self._open.items() if c not in over}
         self._by_echo = {key: e for key, e in self._by_echo.items() if whole(e)}
         self._keys = {e: keys for e, keys in self._keys.items() if whole(e)}
         self._waiting = defaultdict(dict, {said: {} for said, _ in self._by_echo})
         for exchange, keys in self._keys.items():
             for key in keys:
                 self._waiting[key][exchange] = None
-        spoiled = (c for each in self._spoiled.values() for c in each if c in self._open)
-        self._spoiled, waiting = {}, list(spoiled)
+        retryable = (c for each in self._retryable.values() for c in each if c in self._open)
+        self._retryable, waiting = {}, list(retryable)
         for conversation in waiting:
-            self._note_if_spoiled(conversation)
+            self._note_if_retryable(conversation)
 
     def knows(self, call_id: str) -> bool:
         return call_id in self._by_id
 
     def link(self, request: Request) -> Link:
-        """What the request goes on from. It is in its conversation only after `join`."""
+        """Find what the request continues from. It enters its conversation only with `join`."""
         fingerprint = history.fingerprint(request.messages)
         anchor = self._by_ids(request) or self._by_echoes(request)
         if anchor is not None:
-            conversation, stranger = self._going_on_from(anchor.exchange)
+            conversation, mislinked = self._going_on_from(anchor.exchange)
             link = Link(
-                anchor.basis, anchor.heuristic, fingerprint, (), conversation, refutes=stranger
+                anchor.basis, anchor.heuristic, fingerprint, (), conversation, refutes=mislinked
             )
             return _completed(link, request, anchor.exchange)
-        failed = islice(reversed(self._spoiled.get(fingerprint, {})), _CANDIDATES)
+        failed = islice(reversed(self._retryable.get(fingerprint, {})), _CANDIDATES)
         latest = islice(reversed(self._open.items()), _CANDIDATES)
-        recent = self._eligible(heuristics.cued(latest, request, fingerprint), request)
+        recent = self._eligible(heuristics.matching(latest, request, fingerprint), request)
         if guessed := heuristics.retry_of(self._eligible(failed, request), fingerprint):
             name = heuristics.retry_of.__name__
-        elif guessed := heuristics.only_sequel(recent, request, fingerprint):
-            name = heuristics.only_sequel.__name__
+        elif guessed := heuristics.only_follow_up(
+            recent, request, fingerprint, many_users=self._many_users
+        ):
+            name = heuristics.only_follow_up.__name__
         elif guessed := self._by_template(request):
             name = heuristics.same_template.__name__
         else:
@@ -131,9 +135,9 @@ class Linker:
         if conversation is None:
             return
         self._open.pop(conversation, None)
-        if exchange.spoiled or exchange.calls or not conversation.finished:
-            self._open[conversation] = heuristics.cue_of(conversation.exchanges[-1])
-        self._note_if_spoiled(conversation)
+        if exchange.may_be_retried or exchange.calls or not conversation.finished:
+            self._open[conversation] = heuristics.match_key(conversation.exchanges[-1])
+        self._note_if_retryable(conversation)
         if reply is None:
             return
         self._by_id.update((call.id, exchange) for call in reply.calls if call.id)
@@ -143,23 +147,23 @@ class Linker:
         if taken := exchange.link.follows:
             for key in self._keys.pop(taken, ()):
                 self._waiting[key].pop(taken, None)
-        spoiled = any(call.flaw or call.meant for call in reply.calls)
-        said = _names(reply.calls) if spoiled else _said(reply.text or "", reply.calls)
+        malformed = any(call.flaw or call.meant for call in reply.calls)
+        said = _names(reply.calls) if malformed else _said(reply.text or "", reply.calls)
         exact = said, exchange.link.fingerprint
         self._keys[exchange] = keys = [exact, said]
         self._by_echo[exact] = exchange
         for key in keys:
             self._waiting[key][exchange] = None
 
-    def _note_if_spoiled(self, conversation: Conversation) -> None:
-        """So that its retry finds it, however many other users have asked in between."""
-        for earlier in conversation.exchanges[-2:] if self._spoiled else ():
-            self._spoiled.get(earlier.link.fingerprint, {}).pop(conversation, None)
-        if (head := conversation.exchanges[-1]).spoiled:
-            self._spoiled.setdefault(head.link.fingerprint, {})[conversation] = None
+    def _note_if_retryable(self, conversation: Conversation) -> None:
+        """Index a failed request, so that its retry finds it however many users ask in between."""
+        for earlier in conversation.exchanges[-2:] if self._retryable else ():
+            self._retryable.get(earlier.link.fingerprint, {}).pop(conversation, None)
+        if (head := conversation.exchanges[-1]).may_be_retried:
+            self._retryable.setdefault(head.link.fingerprint, {})[conversation] = None
 
     def _eligible(self, found: Iterable[Conversation], request: Request) -> Iterator[Conversation]:
-        """For a guess: those that are owed a request, and that this one may go on with."""
+        """Keep the waiting conversations that this request may be guessed to continue."""
         return (c for c in found if c in self._open and self._may_continue(request, c))
 
     def _by_template(self, request: Request) -> Conversation | None:
@@ -206,58 +210,58 @@ class Linker:
         return None
 
     def _going_on_from(self, anchor: Exchange) -> tuple[Conversation, Exchange | None]:
-        """The conversation for a sequel to `anchor`, and any stranger that had its place."""
+        """Return the conversation that follows `anchor`, and any request that took its place."""
         conversation = self._branches.get(anchor) or anchor.conversation
         assert conversation is not None
         exchanges = conversation.exchanges
         if anchor is exchanges[-1]:
             return conversation, None
         cut = exchanges.index(anchor) + 1
-        stranger = exchanges[cut]
-        if stranger.link.basis != "guess" or any(r.via in _TIED for r in stranger.link.results):
+        mislinked = exchanges[cut]
+        if mislinked.link.basis != "guess" or any(r.via in _TIED for r in mislinked.link.results):
             return conversation, None
         self.conversations.append(branch := Conversation(conversation.number, exchanges[:cut]))
         self._branches.update(dict.fromkeys(branch.exchanges, branch))
-        if _was_on_the_side(stranger) and stranger is exchanges[-1]:
+        if _was_on_the_side(mislinked) and mislinked is exchanges[-1]:
             self._open.pop(conversation, None)
-        return branch, stranger
+        return branch, mislinked
 
 
 def without_wrong_guesses(conversations: Iterable[Conversation]) -> list[Conversation]:
-    """The conversations as they really went: a stranger has no share in what came before it."""
+    """Detach the requests that were linked to the wrong conversation."""
     found = []
     for conversation in conversations:
         exchanges = conversation.exchanges
-        strangers = [at for at, e in enumerate(exchanges) if e.facts and e.has(facts.Refuted)]
-        if not strangers:
+        mislinked = [at for at, e in enumerate(exchanges) if e.facts and e.has(facts.Refuted)]
+        if not mislinked:
             found.append(conversation)
-        elif own := exchanges[strangers[-1] + _was_on_the_side(exchanges[strangers[-1]]) :]:
+        elif own := exchanges[mislinked[-1] + _was_on_the_side(exchanges[mislinked[-1]]) :]:
             found.append(Conversation(conversation.number, own))
     return found
 
 
-def _was_on_the_side(stranger: Exchange) -> bool:
-    """Such as a tool's own question to the model, which quotes the user's and the tool's data."""
-    if stranger.request is None or stranger.place is None:
+def _was_on_the_side(mislinked: Exchange) -> bool:
+    """Whether it was a side request, such as a tool's own question to the model."""
+    if mislinked.request is None or mislinked.place is None:
         return False
-    return is_side_request(stranger.request, UNLINKED, Place(stranger.place.scenario))
+    return is_side_request(mislinked.request, UNLINKED, Place(mislinked.place.scenario))
 
 
 def _completed(link: Link, request: Request, anchor: Exchange | None) -> Link:
-    """The link with what the request repeats, follows and adds in its conversation."""
+    """Complete the link with what the request repeats, follows and adds in its conversation."""
     conversation = link.conversation
     assert conversation is not None
     head = conversation.exchanges[-1]
     follows = head if head.delivered or head is anchor else head.link.follows
-    if twin := _twin(link.fingerprint, conversation, anchor):
-        follows = twin.link.follows
-        if twin is not head or not (twin.place or twin.spoiled):
+    if earlier_try := _same_history(link.fingerprint, conversation, anchor):
+        follows = earlier_try.link.follows
+        if earlier_try is not head or not (earlier_try.place or earlier_try.may_be_retried):
             conversation = None  # the same history, taken another way
     added: list[Message] = request.messages
     results: list[Result] = []
     if follows and follows.request:
         before = follows.request.messages
-        added = history.added(before, request.messages)
+        added = history.added(before, request.messages, follows.calls)
         if follows.calls:
             turns = _user_turns(follows)
             paired = pairing.results(follows.calls, before, request.messages, added)
@@ -266,17 +270,24 @@ def _completed(link: Link, request: Request, anchor: Exchange | None) -> Link:
                 prompt = "\n".join(m.text for m in request.messages)  # as an equal result leaves it
                 results = [Result(call, prompt, "prose") for call in follows.calls]
     return replace(
-        link, added=added, conversation=conversation, follows=follows, repeats=twin, results=results
+        link,
+        added=added,
+        conversation=conversation,
+        follows=follows,
+        repeats=earlier_try,
+        results=results,
     )
 
 
-def _twin(fingerprint: int, conversation: Conversation, anchor: Exchange | None) -> Exchange | None:
-    """The latest earlier request with the same history."""
+def _same_history(
+    fingerprint: int, conversation: Conversation, anchor: Exchange | None
+) -> Exchange | None:
+    """Find the latest earlier request with the same history."""
     for earlier in reversed(conversation.exchanges[-_CANDIDATES:]):
         if earlier is anchor and anchor.calls:
             break
         if earlier.link.fingerprint == fingerprint:
-            return earlier if anchor is not None or earlier.spoiled else None
+            return earlier if anchor is not None or earlier.may_be_retried else None
     return None
 
 
@@ -285,18 +296,20 @@ def _names(calls: Sequence[Call]) -> Hashable:
 
 
 def _said(text: str, calls: Sequence[Call]) -> Hashable:
-    """Equal for a reply and for its echo, however the app wrote the arguments again."""
+    """Return a key that is equal for a reply and its echo, however the arguments were rewritten."""
     if not calls:
         return text.strip()
-    return tuple([(call.name, _gist(call.arguments)) for call in calls])
+    return tuple([(call.name, _normalised(call.arguments)) for call in calls])
 
 
-def _gist(arguments: str) -> str:
-    return (_cached_gist if len(arguments) < _CACHED_CHARS else _cached_gist.__wrapped__)(arguments)
+def _normalised(arguments: str) -> str:
+    if len(arguments) < _CACHED_CHARS:
+        return _cached_normalised(arguments)
+    return _cached_normalised.__wrapped__(arguments)
 
 
 @lru_cache(maxsize=1024)
-def _cached_gist(arguments: str) -> str:
+def _cached_normalised(arguments: str) -> str:
     value = values.read(arguments)
     parts = [value[key] for key in sorted(value)] if isinstance(value, dict) else [value]
     return str(parts[0]).strip() if len(parts) == 1 else str(parts)

@@ -1,4 +1,4 @@
-"""Pairing the calls of a reply with the results in the next request."""
+"""Pair the calls of a reply with the results in the next request."""
 
 from __future__ import annotations
 
@@ -55,7 +55,7 @@ def _take(items: list[_T], fits: list[bool]) -> _T | None:
 
 
 def value_of(result: Result) -> object:
-    """A result as a value, without the words that an app puts round one in a prompt."""
+    """Read a result as a value, without the words that an app puts around one in a prompt."""
     value = values.read(result.text)
     if isinstance(value, str) and result.via in ("prose", "system") and "{" in value:
         inner = values.read(value[value.index("{") : value.rfind("}") + 1])

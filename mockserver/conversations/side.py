@@ -33,7 +33,7 @@ def is_side_request(request: Request, link: Link, place: Place) -> bool:
 def asks_again(request: Request, link: Link) -> bool:
     """Whether a request comes after an answer, and brings no instruction that the last lacked."""
     last = link.conversation.exchanges[-1] if link.conversation else None
-    if last is None or last.spoiled or last.calls or (before := last.request) is None:
+    if last is None or last.may_be_retried or last.calls or (before := last.request) is None:
         return False
     if request.output_schema != before.output_schema or request.chosen != before.chosen:
         return False

@@ -1,4 +1,4 @@
-"""Finding the calls of an agent that writes them as text."""
+"""Find the calls of an agent that writes them as text."""
 
 from __future__ import annotations
 
@@ -9,7 +9,7 @@ from . import heuristics
 
 
 def with_text_calls(request: Request, *, expected: bool = False) -> Request:
-    """The request, converted if it is a ReAct agent's."""
+    """Return the request, converted if it is a ReAct agent's."""
     if not request.tools and request.messages and (expected or heuristics.speaks_react(request)):
         react.convert(request)
     return request

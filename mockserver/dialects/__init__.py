@@ -6,7 +6,7 @@ import threading
 from collections.abc import Callable, Sequence
 from importlib import import_module
 
-from tooldrill.mockserver.faults import NEUTRAL, CannotApply, Fault
+from tooldrill.mockserver.faults import FOR_ANOTHER_API, NEUTRAL, CannotApply, Fault
 from tooldrill.mockserver.model import ApiError, Incoming, Reply, Request, Wire
 
 from . import react
@@ -24,7 +24,7 @@ DEFAULT = ChatCompletions()  # also words the errors for a request that no diale
 DIALECTS: Table[Dialect] = Table(lambda: _load())
 PROVIDERS: list[Provider] = []
 RULES: Table[Rule] = Table(lambda: _load())  # where several have one name, the first
-FAULTS: dict[str, Fault] = {}  # to look one up. To strike with one, ask `fault_for`
+FAULTS: dict[str, Fault] = {}  # to look one up. To apply one, ask `fault_for`
 _FAULTS_BY_DIALECT: dict[str, dict[str, Fault]] = {}
 _USED: list[Dialect | Deferred] = []
 _LOADING = threading.RLock()
@@ -48,7 +48,7 @@ __all__ = [
 
 
 def use(*dialects: Dialect | Deferred) -> None:
-    """Serve these, and no others."""
+    """Serve these dialects, and no others."""
     with _LOADING:
         PROVIDERS[:] = dict.fromkeys(dialect.provider for dialect in dialects)
         FAULTS.clear()
@@ -59,7 +59,7 @@ def use(*dialects: Dialect | Deferred) -> None:
 
 
 def _index(used: Sequence[Dialect | Deferred]) -> None:
-    """The tables keep the order of `use`, whichever dialect was loaded first."""
+    """Rebuild the tables in the order given to `use`, whichever dialect was loaded first."""
     loaded = [dialect for dialect in used if isinstance(dialect, Dialect)]
     rules: dict[str, Rule] = {}
     for dialect in loaded:
@@ -96,12 +96,12 @@ def of(request: Request) -> Dialect:
 
 
 def unscripted(incoming: Incoming) -> Wire | None:
-    """What even a replay may answer by itself, such as the list of models."""
+    """Answer a request that even a replay needs no recording for, such as the list of models."""
     return _fixed(incoming) if incoming.method == "GET" else None
 
 
 def beside_the_model(incoming: Incoming, memory: Memory) -> Wire | None:
-    """The reply of any endpoint that needs no script. It is made up, so no replay may give it."""
+    """Make up the reply of an endpoint that needs no script. A replay must not use this."""
     _load(lambda deferred: deferred.wants(incoming))
     stored = (dialect.answer(incoming, memory) for dialect in DIALECTS.loaded.values())
     return _fixed(incoming) or next(filter(None, stored), None)
@@ -131,15 +131,15 @@ def read(request: Request, status: int, body: bytes, memory: Memory) -> Reply | 
 
 
 def fault_for(request: Request, name: str) -> Fault:
-    """The fault as the request's dialect has it. Raises CannotApply where that has none."""
+    """Return the request's dialect's version of a fault. Raises CannotApply if it has none."""
     fault = _FAULTS_BY_DIALECT[request.dialect].get(name)
     if fault is None or not fault.needs(request.form):
-        raise CannotApply(f"it means nothing with {request.form.title}")
+        raise CannotApply(f"{FOR_ANOTHER_API} {request.form.title}")
     return at_provider(fault, request.provider)
 
 
 def forms_with(name: str) -> list[str]:
-    """The names of the forms on which a fault can strike."""
+    """Name the forms of request that a fault can apply to."""
     having = [(d, f[name]) for d in DIALECTS.values() if name in (f := _FAULTS_BY_DIALECT[d.name])]
     own = [form.name for dialect, fault in having for form in dialect.forms if fault.needs(form)]
     return list(dict.fromkeys(own)) + [react.FORM.name] * any(

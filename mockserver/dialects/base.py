@@ -9,6 +9,7 @@ from typing import Any
 from tooldrill.mockserver.faults.fault import Fault
 from tooldrill.mockserver.model import ApiError, Form, Incoming, Reply, Request, Wire
 
+from .cacheable import Prompt
 from .provider import Provider
 from .rules import Context, Memory, Rule, View, Violation, breaches
 
@@ -26,7 +27,7 @@ class Dialect(ABC):
 
     @abstractmethod
     def claims(self, incoming: Incoming) -> bool:
-        """Whether this is a request to its model."""
+        """Say whether this is a request to a model in this dialect."""
 
     @abstractmethod
     def parse(self, incoming: Incoming, body: dict[str, Any], memory: Memory) -> Request:
@@ -40,42 +41,46 @@ class Dialect(ABC):
 
     @abstractmethod
     def read(self, request: Request, body: bytes, memory: Memory) -> Reply | ApiError | None:
-        """What another server answered with a 200, or None where that cannot be read."""
+        """Parse what another server answered with a 200. Return None if that cannot be read."""
 
     def answer(self, incoming: Incoming, memory: Memory) -> Wire | None:
-        """The reply of an endpoint that needs no script, and shows what the dialect remembers."""
+        """Answer an endpoint that needs no script, such as one that shows a stored response."""
         return None
 
     def refuse(self, incoming: Incoming, error: ApiError) -> Wire:
-        """An error as the reply to this request."""
+        """Write an error as the reply to this request."""
         return self.render_error(error)
 
     def read_error(self, status: int, body: bytes) -> ApiError:
         return ApiError(body.decode("utf-8", "replace"), status=status)
 
     def check(self, request: Request, context: Context) -> list[Violation]:
-        """The first breach of each rule, whether it is on or off."""
+        """Return the first breach of each rule, even of one that is switched off."""
         return breaches(self.rules, View(request, context))
 
     def not_json(self) -> ApiError:
         return ApiError("The body of the request is not valid JSON.")
 
     def ends_stream(self, frames: bytes) -> bool:
-        """Whether an app that has these frames of a stream may act on the reply."""
+        """Say whether an app that has these frames of a stream may act on the reply."""
         return False
 
     def error_frame(self, error: ApiError) -> bytes:
-        """An error for a stream that is under way."""
+        """Write an error for a stream that is under way."""
         return b"data: " + b"".join(self.render_error(error).frames) + b"\n\n"
 
     def as_sent(self, incoming: Incoming, request: Request) -> Request:
-        """The request without anything that `parse` took from memory."""
+        """Return the request without anything that `parse` took from memory."""
         return request
 
+    def cacheable(self, model: str, body: dict[str, Any]) -> Prompt | None:
+        """Return a request's body as its prompt cache sees it, or None if nothing is cached."""
+        return None
+
     def particulars(self, request: Request) -> Iterable[tuple[str, Any]]:
-        """What a replay must compare beside the neutral request, as labels and values."""
+        """Yield what a replay must compare beside the neutral request, as labels and values."""
         return ()
 
     def attachments(self, request: Request) -> Iterable[tuple[str, Any]]:
-        """The parts of the history that are not text, as kinds and values."""
+        """Yield the parts of the history that are not text, as kinds and values."""
         return ()

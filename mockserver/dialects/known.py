@@ -13,8 +13,25 @@ def _row(name: str, url: str, keys: str, urls: str = "", hosts: str = "") -> Pro
     return Provider(name, f"https://{url}", tuple(urls.split()), bearers, hosts=(*hosts.split(),))
 
 
+def _cloud(name: str, hosts: str, keys: str, urls: str) -> Provider:
+    """Declare a provider whose clients have other ways to sign in, which an empty key stops."""
+    first, *others = hosts.split()
+    url_variables, key_variables = tuple(urls.split()), tuple(keys.split())
+    return Provider(
+        name, f"https://{first}", url_variables, {}, hosts=(*others,), other_keys=key_variables
+    )
+
+
 # A dialect's own provider takes the place of the row with its name.
 _WITHOUT_DIALECT = (
+    _cloud(
+        "bedrock",
+        "bedrock-runtime.us-east-1.amazonaws.com bedrock-runtime*.amazonaws.com "
+        "bedrock-mantle.*.api.aws aws-external-anthropic.*.api.aws",
+        "AWS_BEARER_TOKEN_BEDROCK ANTHROPIC_AWS_API_KEY BEDROCK_MANTLE_API_KEY",
+        "ANTHROPIC_BEDROCK_BASE_URL ANTHROPIC_BEDROCK_MANTLE_BASE_URL ANTHROPIC_AWS_BASE_URL "
+        "AWS_BEDROCK_RUNTIME_ENDPOINT AWS_ENDPOINT_URL_BEDROCK_RUNTIME",
+    ),
     _row("cerebras", "api.cerebras.ai/v1", "CEREBRAS_API_KEY", "CEREBRAS_BASE_URL"),
     _row("cohere", "api.cohere.com", "CO_API_KEY COHERE_API_KEY", "CO_API_URL", "api.cohere.ai"),
     _row(
@@ -32,7 +49,21 @@ _WITHOUT_DIALECT = (
         "FIREWORKS_API_KEY FIREWORKS_AI_API_KEY",
         "FIREWORKS_API_BASE",
     ),
+    _cloud(
+        "foundry",
+        "models.inference.ai.azure.com *.inference.ai.azure.com *.services.ai.azure.com "
+        "*.models.ai.azure.com *.cognitiveservices.azure.com",
+        "ANTHROPIC_FOUNDRY_API_KEY ANTHROPIC_FOUNDRY_AUTH_TOKEN AZURE_AI_API_KEY",
+        "ANTHROPIC_FOUNDRY_BASE_URL AZURE_AI_API_BASE",
+    ),
     _row("groq", "api.groq.com/openai/v1", "GROQ_API_KEY", "GROQ_BASE_URL GROQ_API_BASE"),
+    # HF_TOKEN stays, since an app needs it to download its own models.
+    _cloud(
+        "huggingface",
+        "router.huggingface.co api-inference.huggingface.co *.endpoints.huggingface.cloud",
+        "HUGGINGFACE_API_KEY",
+        "",
+    ),
     _row(
         "kimi",
         "api.moonshot.ai/v1",
@@ -47,6 +78,7 @@ _WITHOUT_DIALECT = (
         "MISTRAL_BASE_URL MISTRAL_API_BASE",
         "codestral.mistral.ai",
     ),
+    _cloud("ollama_cloud", "ollama.com", "OLLAMA_API_KEY", ""),
     _row(
         "openrouter",
         "openrouter.ai/api/v1",
@@ -84,12 +116,12 @@ _RESOURCES = frozenset(
 
 
 def has_route(method: str, path: str) -> bool:
-    """Whether some provider may have this route. Any other request is a probe."""
+    """Say whether some provider may have this route. Any other request is a probe."""
     return method not in ("HEAD", "OPTIONS") and not _RESOURCES.isdisjoint(path.split("/"))
 
 
 def providers() -> dict[str, Provider]:
-    """By name."""
+    """Return every known provider, by name."""
     return {provider.name: provider for provider in (*_WITHOUT_DIALECT, *PROVIDERS)}
 
 
@@ -97,13 +129,18 @@ def named(names: Collection[str]) -> list[Provider]:
     return [provider for name, provider in providers().items() if name in names]
 
 
+def can_be_served(provider: Provider) -> bool:
+    """Say whether variables can point its clients at us, so that `--provider` accepts it."""
+    return bool(provider.url_variables and provider.key_headers)
+
+
 def own_url(provider: Provider, base_url: str) -> str:
-    """Ours, for its clients. A provider that only copies a dialect is told apart by the path."""
+    """Return our URL for its clients. A provider that copies a dialect gets a path of its own."""
     return (
         base_url if provider in PROVIDERS else f"{base_url.removesuffix('/v1')}/{provider.name}/v1"
     )
 
 
 def owning(host: str) -> Provider | None:
-    """The provider whose real API is at this host."""
+    """Return the provider whose real API is at this host."""
     return next((provider for provider in providers().values() if provider.owns(host)), None)

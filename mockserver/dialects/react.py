@@ -41,7 +41,7 @@ def _before_thought(text: str) -> str:
 
 
 def _scratchpad_at(message: Message) -> int:
-    """Where the turns begin: what comes before holds the format's template, and examples."""
+    """Find where the turns begin. The text before that is the format's template and examples."""
     text = message.text
     if message.role == "assistant":
         return 0
@@ -71,7 +71,7 @@ def _unpack(message: Message) -> Iterator[Message]:
 
 
 def _before_turn(text: str) -> str:
-    """The text without the thought that opens the next turn."""
+    """Return the text without the thought that opens the next turn."""
     for opening in (_THOUGHT, "Thought:"):
         if opening in text:
             return _before_thought(_before_thought(text.rpartition(opening)[0]))
@@ -79,7 +79,7 @@ def _before_turn(text: str) -> str:
 
 
 def write(request: Request, reply: Reply) -> Reply:
-    """The reply as the text that such an agent parses."""
+    """Write the reply as the text that a ReAct agent parses."""
     lead = " " if request.prefilled else "Thought: "
     if reply.calls:
         call = reply.calls[0]
@@ -93,6 +93,6 @@ def write(request: Request, reply: Reply) -> Reply:
 
 
 def read(reply: Reply) -> Reply:
-    """The call or the answer in a model's text."""
+    """Find the call or the answer in a model's text."""
     first = next(_unpack(Message("assistant", reply.text or "")))
     return replace(reply, text=first.text or None, calls=first.calls)

@@ -21,7 +21,7 @@ class Memory:
         self._states: dict[object, Any] = {}
 
     def of(self, make: Callable[[bool], _State]) -> _State:
-        """The session's one `make(partial)`."""
+        """Return this session's instance of a kind of state, and make it on first use."""
         if make not in self._states:
             self._states[make] = make(self.partial)
         state: _State = self._states[make]
@@ -64,7 +64,7 @@ def rule(
 
 
 def declared_in(*modules: ModuleType) -> list[Rule]:
-    """In the order in which they are written, which is the order in which they are applied."""
+    """Collect the modules' rules. They are applied in the order in which they are written."""
     return [each for module in modules for each in vars(module).values() if isinstance(each, Rule)]
 
 
@@ -75,7 +75,7 @@ class Violation:
 
 
 def breaches(rules: Iterable[Rule], view: View) -> list[Violation]:
-    """The first breach of each rule."""
+    """Return the first breach of each rule."""
     found = []
     for rule in rules:
         for error in rule.test(view):

@@ -2,21 +2,30 @@
 
 from __future__ import annotations
 
-from tooldrill.mockserver.model import Reply, Request, Usage
+from collections.abc import Sequence
+
+from tooldrill.mockserver.model import Message, Reply, Request, Usage
 
 _PER_MESSAGE = 4
 _PER_TOOL = 40
 
 
 def count(text: str) -> int:
-    return (len(text) + 3) // 4
+    return in_characters(len(text))
+
+
+def in_characters(length: int) -> int:
+    return (length + 3) // 4
+
+
+def in_history(messages: Sequence[Message]) -> int:
+    characters = sum([len(m.text) for m in messages])
+    characters += sum([len(call.arguments) for m in messages if m.calls for call in m.calls])
+    return in_characters(characters) + _PER_MESSAGE * len(messages)
 
 
 def in_messages(request: Request) -> int:
-    messages = request.messages
-    characters = sum([len(m.text) for m in messages])
-    characters += sum([len(call.arguments) for m in messages if m.calls for call in m.calls])
-    return (characters + 3) // 4 + _PER_MESSAGE * len(messages)
+    return in_history(request.messages) - request.compacted_tokens
 
 
 def in_tools(request: Request) -> int:
@@ -33,7 +42,7 @@ def in_reply(reply: Reply) -> int:
 
 
 def usage(request: Request, reply: Reply) -> Usage:
-    """The counts that the script gave, and estimates for the rest."""
+    """Return the counts that the script gave, and estimate the rest."""
     given = reply.usage or {}
     cached, reasoning = given.get("cached", 0), given.get("reasoning", 0)
     read = given["input"] if "input" in given else max(cached, estimate(request))

@@ -15,7 +15,7 @@ _ORDER_WEIGHT = 0.1  # of the whole text, so that no two texts get one vector
 
 
 def embedding(given: str | list[int], size: int) -> list[float]:
-    """The sum of a few dimensions for each word, which its hash picks, scaled to length 1."""
+    """Make a vector of length 1, to which each word adds a few dimensions picked by its hash."""
     words = _WORD.findall(values.folded(given).casefold()) if isinstance(given, str) else given
     weights = {**{f"word {word}": 1.0 for word in words}, f"whole {given}": _ORDER_WEIGHT}
     vector = [0.0] * size

@@ -3,10 +3,10 @@
 from __future__ import annotations
 
 from . import calls, fragments, odd_replies, syntax, transport, wrong_values
-from .fault import CannotApply, Fault, strike
+from .fault import FOR_ANOTHER_API, CannotApply, Fault, apply_fault
 from .syntax import flaw_of
 
-__all__ = ["NEUTRAL", "CannotApply", "Fault", "flaw_of", "strike"]
+__all__ = ["FOR_ANOTHER_API", "NEUTRAL", "CannotApply", "Fault", "apply_fault", "flaw_of"]
 
 NEUTRAL = [
     fault

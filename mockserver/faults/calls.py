@@ -9,42 +9,44 @@ from tooldrill.mockserver.model import Call, Reply, Request
 from tooldrill.mockserver.support import ids
 
 from .fault import CannotApply, Fault, with_call, with_ids, with_json
-from .syntax import halved, spoil
+from .syntax import halved, with_arguments
 
-_Strike = Callable[[Request, Reply, int], Reply]
+_ReplyEdit = Callable[[Request, Reply, int], Reply]
 
 
-def renamed(name: str, arguments: Callable[[Call], str] = lambda call: call.arguments) -> _Strike:
-    def strike(request: Request, reply: Reply, index: int) -> Reply:
+def renamed(
+    name: str, arguments: Callable[[Call], str] = lambda call: call.arguments
+) -> _ReplyEdit:
+    def apply(request: Request, reply: Reply, index: int) -> Reply:
         call = reply.calls[index]
         if name in request.tools:
             raise CannotApply(f"the app has a tool named {name}")
         return with_call(reply, index, Call(call.id, name, arguments(call), flaw="unknown_tool"))
 
-    return strike
+    return apply
 
 
 def _unknown_tool(request: Request, reply: Reply, index: int) -> Reply:
-    """A name that the scenario made up is kept."""
+    """Rename the call, unless the scenario has already made up a name for it."""
     name = reply.calls[index].name
     while name in request.tools:
         name = f"{name[:50]}_details" if len(name) <= 50 else ids.letters(12)
     return renamed(name)(request, reply, index)
 
 
-def copies(count: int, *, parallel: bool) -> _Strike:
-    def strike(request: Request, reply: Reply, index: int) -> Reply:
+def copies(count: int, *, parallel: bool) -> _ReplyEdit:
+    def apply(request: Request, reply: Reply, index: int) -> Reply:
         if request.parallel != parallel:
             raise CannotApply(f"the request {'forbids' if parallel else 'allows'} parallel calls")
         call = reply.calls[index]
         more = [replace(call, id=call.id[:-12] + ids.letters(12)) for _ in range(count)]
         return replace(reply, calls=[*reply.calls, *more])
 
-    return strike
+    return apply
 
 
 def _one_bad_call(request: Request, reply: Reply, index: int) -> Reply:
-    return spoil(halved)(request, reply, index or len(reply.calls) - 1)
+    return with_arguments(halved)(request, reply, index or len(reply.calls) - 1)
 
 
 TABLE = [

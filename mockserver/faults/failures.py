@@ -25,7 +25,21 @@ def worded(fault: Fault, error: ApiError | Callable[[Request], ApiError]) -> Fau
     return replace(fault, error=error if callable(error) else lambda request: error)
 
 
+def rate_limits(error: Callable[[Request, float], ApiError]) -> list[Fault]:
+    """Return both faults of a rate limit. `error` words one that names a wait, which may be 0."""
+    return [
+        worded(RATE_LIMIT, lambda request: error(request, 0)),
+        worded(RETRY_AFTER, lambda request: error(request, WAIT_SECONDS)),
+    ]
+
+
+WAIT_SECONDS: float = 2
 RATE_LIMIT = http_failure("rate_limit", "429: too many tokens a minute.", retryable=True)
+RETRY_AFTER = http_failure(
+    "retry_after",
+    "429 that names a wait of two seconds. Each retry before then gets it again.",
+    retryable=True,
+)
 SERVER_ERROR = http_failure("server_error", "500: the server failed.", retryable=True)
 OVERLOADED = http_failure("overloaded", "503: the servers are overloaded.", retryable=True)
 BAD_KEY = http_failure("bad_key", "401: the key is wrong.")

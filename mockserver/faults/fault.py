@@ -17,6 +17,8 @@ from tooldrill.mockserver.support import values
 #   failure    to survive an HTTP error or a broken stream; a retry gets the step whole
 #   endless    to stop by itself: the step is played for ever
 Effect = Literal["harmless", "bad_call", "odd_call", "no_answer", "failure", "endless"]
+# How a reason begins when the fault belongs to another API. Reports only count such drills.
+FOR_ANOTHER_API = "it means nothing with"
 
 
 class CannotApply(Exception):
@@ -47,7 +49,7 @@ class Fault:
     needs: Callable[[Form], bool] = any_form  # what it takes of the way in which calls are carried
     needs_calls: int = 1  # how many calls the step must have
     retryable: bool = True  # false for a failure that no retry can cure
-    reply: Callable[[Request, Reply, int], Reply] | None = None  # given the struck call's index
+    reply: Callable[[Request, Reply, int], Reply] | None = None  # given the index of the call
     error: Callable[[Request], ApiError] | None = None  # sent in place of the reply
     wire: Callable[[Request, Reply, Wire], Wire] | None = None  # given the rendered reply
     on_answer: bool = False  # it shows on the text of an answer, not on a call
@@ -60,11 +62,11 @@ class Fault:
 
     @property
     def counts_attempts(self) -> bool:
-        """Whether it strikes `times` tries of a request, and spares the next."""
+        """Say whether it applies to the first `times` attempts at a request, and no more."""
         return self.effect in ("failure", "no_answer") or self.name == "keep_alive"
 
     def holds_step(self, times: int | None) -> bool:
-        """Whether its step is played for ever."""
+        """Say whether its step is played for ever."""
         passes = self.counts_attempts and self.effect == "harmless"
         return self.effect == "endless" or (times is None and not passes)
 
@@ -77,22 +79,22 @@ def changed(**fields: Any) -> Callable[[Request, Reply, int], Reply]:
     return lambda request, reply, index: replace(reply, **fields)
 
 
-def strike(fault: Fault, request: Request, reply: Reply, index: int) -> Reply:
-    """The reply as the fault leaves it, before any change to its bytes."""
+def apply_fault(fault: Fault, request: Request, reply: Reply, index: int) -> Reply:
+    """Return the reply as the fault changes it. Changes to its bytes come later."""
     if fault.group == "stream" and not request.stream:
         raise CannotApply("the request is not streamed")
     if fault.on_text and not reply.calls:
         return fault.on_text(reply)
     if len(reply.calls) < max(fault.needs_calls, fault.needs_calls and index + 1):
         raise CannotApply("it needs several calls in one reply")
-    struck = fault.reply(request, reply, index) if fault.reply else reply
-    if reason := unsendable(request, struck):
+    faulty = fault.reply(request, reply, index) if fault.reply else reply
+    if reason := unsendable(request, faulty):
         raise CannotApply(reason)
-    return struck
+    return faulty
 
 
 def unsendable(request: Request, reply: Reply) -> str | None:
-    """Why the wire cannot carry these calls. It drops what the token limit left unfinished."""
+    """Say why the API cannot carry these calls, if so. It can drop what a limit cut off."""
     if request.object_arguments and reply.finish != "length":
         if not all(isinstance(values.read(call.arguments), dict) for call in reply.calls):
             return f"this reply of {request.form.title} can only hold arguments that are an object"

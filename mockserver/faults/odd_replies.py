@@ -18,7 +18,7 @@ def with_text(*, last: bool) -> Callable[[Request, Reply, int], Reply]:
 
 
 def _instead(name: str, summary: str, reply: Reply) -> Fault:
-    """A fault that sends this reply in the step's place."""
+    """Make a fault that sends this reply in the step's place."""
     return Fault(
         name,
         summary,
@@ -53,6 +53,17 @@ TABLE = [
         True,
         with_json,
         reply=with_text(last=False),
+    ),
+    Fault(
+        "line_separator",
+        "The answer has U+2028, which some readers of a stream take for the end of a line.",
+        "harmless",
+        "stream",
+        True,
+        needs_calls=0,
+        reply=lambda request, reply, index: replace(reply, text=f"\u2028{reply.text or ''}"),
+        on_answer=True,
+        elsewhere=True,
     ),
     _instead("empty_answer", "The reply has no text and no calls.", Reply()),
     _instead(

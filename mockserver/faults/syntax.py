@@ -17,7 +17,7 @@ _Arguments = dict[str, Any]
 
 
 def flaw_of(call: Call, request: Request) -> Flaw | None:
-    """Why a call must not be run as it stands."""
+    """Say why a call must not be run as it stands, if so."""
     tool = request.tools.get(call.name)
     if tool is None:
         return "unknown_tool" if request.tools_known or request.tools else None
@@ -41,18 +41,18 @@ def arguments_of(call: Call) -> _Arguments:
     return arguments
 
 
-def spoil(
+def with_arguments(
     write: Callable[[_Arguments], str], finish: str | None = None
 ) -> Callable[[Request, Reply, int], Reply]:
-    def strike(request: Request, reply: Reply, index: int) -> Reply:
+    def apply(request: Request, reply: Reply, index: int) -> Reply:
         call = reply.calls[index]
-        struck = replace(call, arguments=write(arguments_of(call)), meant=call.arguments)
-        struck.flaw = flaw_of(struck, request)
-        reply = with_call(reply, index, struck)
+        faulty = replace(call, arguments=write(arguments_of(call)), meant=call.arguments)
+        faulty.flaw = flaw_of(faulty, request)
+        reply = with_call(reply, index, faulty)
         # Nothing comes after the token limit.
         return replace(reply, calls=reply.calls[: index + 1], finish=finish) if finish else reply
 
-    return strike
+    return apply
 
 
 def halved(arguments: _Arguments) -> str:
@@ -63,7 +63,7 @@ def halved(arguments: _Arguments) -> str:
 
 
 def _nearly_whole(arguments: _Arguments) -> str:
-    """Closing this gives valid arguments, with a wrong last value."""
+    """Cut the arguments so late that closing them gives valid JSON with a wrong last value."""
     for key, value in reversed(arguments.items()):
         text = values.dumps(value).removesuffix('"')
         if type(value) in (str, int, float) and len(text.lstrip('"-')) > 1:
@@ -110,7 +110,7 @@ def _fault(
     default: bool = False,
 ) -> Fault:
     return Fault(
-        name, summary, "bad_call", "syntax", default, with_json, reply=spoil(write, finish)
+        name, summary, "bad_call", "syntax", default, with_json, reply=with_arguments(write, finish)
     )
 
 
@@ -146,7 +146,7 @@ TABLE = [
         "syntax",
         True,
         with_json,
-        reply=spoil(lambda _: ""),
+        reply=with_arguments(lambda _: ""),
     ),
     _fault(
         "not_an_object",

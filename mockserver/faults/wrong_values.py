@@ -7,7 +7,7 @@ from dataclasses import replace
 from typing import Any
 
 from tooldrill.mockserver.model import Reply, Request
-from tooldrill.mockserver.schema import samples, validation
+from tooldrill.mockserver.schema import validation
 from tooldrill.mockserver.support import values
 
 from .fault import CannotApply, Fault, with_call, with_json
@@ -28,12 +28,28 @@ def _each(change: Callable[[Any], Any], *kinds: type) -> _Changes:
 
 
 def _outside_enum(arguments: _Arguments, schema: dict[str, Any]) -> Iterator[_Arguments]:
-    declared = values.as_dict(samples.resolved(schema, schema).get("properties"))
-    for key, value in arguments.items():
-        own = samples.resolved(declared.get(key), schema)
-        options = [samples.resolved(o, schema) for o in values.as_list(own.get("anyOf"))]
-        if any("enum" in option for option in (own, *options)):
-            yield {**arguments, key: "unlisted" if isinstance(value, str) else 75001}
+    return _with_one_unlisted(arguments, list(_listed(schema)))
+
+
+def _listed(schema: Any) -> Iterator[Any]:
+    """Yield the members of every enum in a schema, at any depth."""
+    yield from values.as_list(values.as_dict(schema).get("enum"))
+    for part in (*values.as_dict(schema).values(), *values.as_list(schema)):
+        yield from _listed(part)
+
+
+def _with_one_unlisted(value: Any, listed: list[Any]) -> Iterator[Any]:
+    """Yield each way to replace one member of an enum inside the value."""
+    if isinstance(value, dict):
+        for key, item in value.items():
+            yield from ({**value, key: new} for new in _with_one_unlisted(item, listed))
+    elif isinstance(value, list):
+        for at, item in enumerate(value):
+            yield from (
+                [*value[:at], new, *value[at + 1 :]] for new in _with_one_unlisted(item, listed)
+            )
+    elif any(values.fits(member, value) for member in listed):
+        yield "unlisted" if isinstance(value, str) else 75001
 
 
 def _without_one(arguments: _Arguments, schema: dict[str, Any]) -> Iterator[_Arguments]:
@@ -57,7 +73,7 @@ def _fault(
 ) -> Fault:
     """Try each change of a valid value, and send the first that the schema rejects."""
 
-    def strike(request: Request, reply: Reply, index: int) -> Reply:
+    def apply(request: Request, reply: Reply, index: int) -> Reply:
         call = reply.calls[index]
         tool = request.tools.get(call.name)
         schema = (tool and tool.parameters) or {}
@@ -66,11 +82,11 @@ def _fault(
         for changed in changes(arguments, schema):
             if any(p not in before for p in validation.problems(schema, changed)):
                 text = values.dumps(changed)
-                struck = replace(call, arguments=text, flaw="schema", meant=call.arguments)
-                return with_call(reply, index, struck)
+                faulty = replace(call, arguments=text, flaw="schema", meant=call.arguments)
+                return with_call(reply, index, faulty)
         raise CannotApply(f"{call.name} has no {lacks}")
 
-    return Fault(name, summary, "bad_call", "schema", default, with_json, reply=strike)
+    return Fault(name, summary, "bad_call", "schema", default, with_json, reply=apply)
 
 
 TABLE = [

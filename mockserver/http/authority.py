@@ -1,4 +1,4 @@
-"""A throw-away certificate authority, good for a few hosts alone. Import it only when needed."""
+"""A temporary certificate authority for a few hosts. It is slow to import, so import it late."""
 
 from __future__ import annotations
 
@@ -19,7 +19,7 @@ _ANY_ADDRESS = [x509.IPAddress(ipaddress.ip_network(net)) for net in ("0.0.0.0/0
 
 
 def issue(hosts: Sequence[str]) -> tuple[bytes, ssl.SSLContext]:
-    """The authority's certificate, and a server's context for the hosts.
+    """Return the authority's certificate, and a server's TLS context for these hosts.
 
     The authority signs once. Its key is never written, and is gone when this returns.
     """
@@ -81,7 +81,10 @@ def _name(host: str) -> x509.GeneralName:
 
 
 def _only(names: Sequence[x509.GeneralName]) -> x509.NameConstraints:
-    """A kind of name that the constraints leave out would be free, so both kinds are there."""
+    """Limit the authority to these names.
+
+    Both domains and addresses are constrained, since a kind that is left out would be unlimited.
+    """
     domains = [name for name in names if isinstance(name, x509.DNSName)] or [
         x509.DNSName("invalid")
     ]

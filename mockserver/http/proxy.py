@@ -14,15 +14,20 @@ from typing import Literal, NamedTuple
 from urllib.parse import SplitResult, unquote, urlsplit
 from urllib.request import proxy_bypass_environment  # type: ignore[attr-defined]
 
+from .origins import is_loopback
 from .server import Server
 
 _HOP_HEADERS = re.compile(rb"^(proxy-[\w-]+|connection):.*\n", re.IGNORECASE | re.MULTILINE)
+_UPGRADE = re.compile(rb"^upgrade: *websocket", re.IGNORECASE | re.MULTILINE)
 _END_OF_HEAD = b"\r\n\r\n"
 _Stream = tuple[StreamReader, StreamWriter]
 
 
 class Visit(NamedTuple):
-    """What became of a connection that was not passed on. A distrusting client hung up on us."""
+    """What became of a connection that was not passed on.
+
+    It is `distrusted` if the client rejected our certificate.
+    """
 
     result: Literal["answered", "distrusted", "refused"]
     host: str
@@ -37,7 +42,7 @@ class _CannotPass(Exception):
 @dataclass(slots=True)
 class Proxy:
     hosts: Collection[str]  # that we answer for
-    context: ssl.SSLContext  # with a certificate for those
+    context: ssl.SSLContext | None  # with a certificate for those
     ours: tuple[str, int]  # the address that answers in their place
     onward: Mapping[str, str]  # the user's own proxies by scheme, and under "no" their exceptions
     barred: Callable[[str, int], str | None]  # gives the reason to refuse an address
@@ -45,7 +50,8 @@ class Proxy:
     _tasks: set[asyncio.Task[None]] = field(default_factory=set)
 
     def open(self, server: Server) -> tuple[str, Callable[[], None]]:
-        """Listen on loopback, on that server's thread. Gives our URL, and what closes us."""
+        """Listen on loopback, on the server's thread. Return the URL and a function to close."""
+        server.origins.answer_for(self.hosts)
         listener = server.wait_for(asyncio.start_server(self._accept, "127.0.0.1", 0))
 
         async def close() -> None:
@@ -73,7 +79,8 @@ class Proxy:
             except ValueError:
                 writer.write(_error("400 Bad Request", "this is a proxy, and that names no host."))
                 return
-            if host not in self.hosts and (reason := self.barred(host, port)):
+            is_ours = host in self.hosts or (is_loopback(host) and port == self.ours[1])
+            if not is_ours and (reason := self.barred(host, port)):
                 self.note(Visit("refused", host, port, reason))
                 writer.write(_error("403 Forbidden", f"{host}:{port} is refused. {reason}"))
                 return
@@ -83,7 +90,9 @@ class Proxy:
                 else:
                     far = await self._forward(method, url, headers)
             except (OSError, EOFError, ValueError, _CannotPass) as error:
-                writer.write(_error("502 Bad Gateway", f"cannot reach {host}:{port}: {error}"))
+                # To any other request, an answer would look like the host's own.
+                if method == "CONNECT" or isinstance(error, _CannotPass):
+                    writer.write(_error("502 Bad Gateway", f"cannot reach {host}:{port}: {error}"))
                 return
             with contextlib.closing(far[1]):
                 if method == "CONNECT" and host in self.hosts:
@@ -106,6 +115,7 @@ class Proxy:
         return far
 
     async def _shake_hands(self, client: StreamWriter, host: str, port: int) -> None:
+        assert self.context
         try:
             await client.start_tls(self.context)
         except OSError:
@@ -114,10 +124,11 @@ class Proxy:
         self.note(Visit("answered", host, port))
 
     async def _forward(self, method: str, url: SplitResult, headers: bytes) -> _Stream:
-        """Some clients, such as axios, send a proxy the whole request and leave TLS to it."""
+        """Pass on a whole request. Some clients, such as axios, leave TLS to the proxy."""
         host, port = _address(url)
         target = url._replace(scheme="", netloc="").geturl() or "/"
-        added = b"connection: close\r\n"  # its next request may be for another host
+        # Its next request may be for another host, so the connection is good for this one alone.
+        added = b"connection: %s\r\n" % (b"upgrade" if _UPGRADE.search(headers) else b"close")
         if host in self.hosts:
             self.note(Visit("answered", host, port))
             far = await asyncio.open_connection(*self.ours)
@@ -131,9 +142,13 @@ class Proxy:
 
 
 def proxy_for(url: SplitResult, proxies: Mapping[str, str]) -> SplitResult | None:
-    """Which of the user's own proxies a client would take to that URL."""
+    """Return the user's own proxy that a client would use for this URL, if there is one."""
     proxy = proxies.get(url.scheme) or proxies.get("all")
-    if not proxy or proxy_bypass_environment(url.netloc, proxies):
+    if (
+        not proxy
+        or is_loopback(url.hostname or "")
+        or proxy_bypass_environment(url.netloc, proxies)
+    ):
         return None
     return urlsplit(proxy if "://" in proxy else f"http://{proxy}")
 
@@ -164,7 +179,7 @@ def _error(status: str, message: str) -> bytes:
 
 
 async def _join(near: _Stream, far: _Stream) -> None:
-    """Until the far end has finished. It learns when the client has."""
+    """Copy both ways until the far end has finished. Tell it when the client has."""
     sending = asyncio.ensure_future(_copy(near[0], far[1]))
     try:
         await _copy(far[0], near[1])

@@ -1,4 +1,4 @@
-"""uvicorn on a thread of its own."""
+"""The HTTP server: uvicorn, running on a thread of its own."""
 
 from __future__ import annotations
 
@@ -24,7 +24,9 @@ from tooldrill.mockserver.support import threads
 from tooldrill.mockserver.support.errors import UsageError
 
 from .endpoint import Endpoint
+from .origins import Origins
 from .sessions import Sessions
+from .transport import JoiningTransport
 
 THREAD = "tooldrill-server"
 _H2C = re.compile(rb"\r\nupgrade: h2c(?=\r\n)", re.IGNORECASE)
@@ -34,6 +36,10 @@ _T = TypeVar("_T")
 
 
 class _Protocol(HttpToolsProtocol):
+    def connection_made(self, transport: Any) -> None:
+        joining: Any = JoiningTransport(transport, self.loop)
+        super().connection_made(joining)
+
     def data_received(self, data: bytes) -> None:
         # Java's client offers HTTP/2 by default, and the parser drops such a request's body.
         if data.find(b"h2c\r\n", 0, _HEAD_BYTES) >= 0:
@@ -48,7 +54,7 @@ class _Loop(asyncio.SelectorEventLoop):
 
 class _Uvicorn(uvicorn.Server):
     async def main_loop(self) -> None:
-        """uvicorn's own would spin, and answer nobody, in a test that mocks `asyncio.sleep`."""
+        """Replace uvicorn's loop, which would spin in a test that mocks `asyncio.sleep`."""
         while not await self.on_tick(0):
             await sleep(0.1)
 
@@ -58,7 +64,7 @@ def _not_ours(record: logging.LogRecord) -> bool:
 
 
 class Server:
-    """Accepts connections as soon as it is made. Its `sessions` say who answers."""
+    """Accepts connections as soon as it is made. Its `sessions` decide who answers a request."""
 
     def __init__(
         self,
@@ -66,13 +72,15 @@ class Server:
         port: int = 0,
         wrap: Callable[[Endpoint], ASGIApp] | None = None,
         sessions: Sessions | None = None,
+        origins: Origins | None = None,
     ) -> None:
-        """`wrap` puts the endpoint in a larger app. A suite needs none, nor FastAPI's import."""
+        """Start the server. `wrap` puts the endpoint inside a larger app, as `serve` does."""
         listener = _listen(host, port)
         self.sessions = sessions or Sessions()
+        self.origins = origins or Origins(host)
         self._host = host
         self.base_url = _base_url(host, listener)
-        endpoint = Endpoint(self.sessions)
+        endpoint = Endpoint(self.sessions, self.origins)
         # The app under test may run uvicorn too, so its loggers are filtered, not configured.
         for name in ("uvicorn.error", "uvicorn.access"):
             logging.getLogger(name).addFilter(_not_ours)
@@ -89,14 +97,17 @@ class Server:
         config.load()
         self._uvicorn = _Uvicorn(config)
         # As a greenlet it would leave its event loop running in the thread of the tests.
-        self._changed = threads.real("allocate_lock")()  # let go as it starts, and as it ends
+        self._changed = threads.real("allocate_lock")()  # released at its start and its end
         self._changed.acquire()
         threads.real("start_new_thread")(self._serve, (listener,))
         self._changed.acquire()
 
     @contextmanager
     def port_for(self, session: Session) -> Iterator[str]:
-        """Serve a session on a port of its own, which any app keeps in its URL. Gives that URL."""
+        """Serve a session on a port of its own, and yield its base URL.
+
+        An app may drop the path of a base URL, but it always keeps the port.
+        """
         listener = _listen(self._host, 0)
         port, url = listener.getsockname()[1], _base_url(self._host, listener)
         self.sessions.by_port[port] = session
@@ -111,11 +122,11 @@ class Server:
             self._loop.call_soon_threadsafe(accepting.close)
 
     def wait_for(self, work: Coroutine[Any, Any, _T]) -> _T:
-        """Do some work on the server's thread."""
+        """Run a coroutine on the server's thread, and return its result."""
         return asyncio.run_coroutine_threadsafe(work, self._loop).result()
 
     def soon(self, function: Callable[[], None]) -> None:
-        """Call it on the server's thread, between requests."""
+        """Call a function on the server's thread, between requests."""
         self._loop.call_soon_threadsafe(function)
 
     def close(self) -> None:

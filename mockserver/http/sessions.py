@@ -15,7 +15,7 @@ _IDLE = (
 
 
 def no_such_session(name: str) -> str:
-    return f"there is no session {name!r}. It has ended, or lay idle for too long, or never was."
+    return f"there is no session {name!r}. It may have been deleted, or been idle for too long."
 
 
 class Sessions:
@@ -27,7 +27,7 @@ class Sessions:
         self.by_id: dict[str, Session] = {}  # named in the path, as /sessions/ID/v1, or in HEADER
 
     def find(self, port: int, path: str, headers: Mapping[str, str]) -> tuple[Session | str, str]:
-        """A request's session or why it has none, and its path without the part that names one."""
+        """Return a request's session, or why it has none, and its path without the session's id."""
         if path.startswith(PREFIX):
             name, slash, rest = path.removeprefix(PREFIX).partition("/")
             return self._named(name), slash + rest

@@ -34,6 +34,6 @@ __all__ = [
 
 
 def load(path: str | os.PathLike[str], /, **keys: Any) -> Scenario:
-    """`keys` take the place of the file's own."""
+    """Read a scenario's file. `keys` override the keys at its top."""
     document = Document(os.fspath(path), read_bytes(os.fspath(path), limits.SCENARIO_BYTES))
     return build(document.data, document.path, document, keys)

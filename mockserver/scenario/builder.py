@@ -6,6 +6,7 @@ import inspect
 from collections.abc import Callable, Mapping
 from dataclasses import replace
 from functools import wraps
+from itertools import takewhile
 from typing import Any
 
 from tooldrill.mockserver.dialects import RULES
@@ -15,7 +16,7 @@ from tooldrill.mockserver.support.yamlfile import Document, Where
 
 from . import keys, references
 from .fields import Fields
-from .script import UNSET, CallSpec, FaultSpec, Scenario, Step
+from .script import KILL_POINTS, KILL_SIGNALS, UNSET, CallSpec, FaultSpec, Kill, Scenario, Step
 
 
 def build(
@@ -24,7 +25,7 @@ def build(
     document: Document | None = None,
     overrides: Mapping[str, Any] | None = None,
 ) -> Scenario:
-    """Raises FileError with the place and the cause of the first mistake.
+    """Make a scenario of plain data. Raise FileError at the first mistake.
 
     `overrides` take the place of the keys at the top, and add to `vars`.
     """
@@ -88,7 +89,7 @@ class _Builder(Fields):
         return tuple(others)
 
     def _script(self, raw: dict[str, Any], where: Where, at: Where) -> Scenario:
-        """`at` is where its steps are."""
+        """Build one script. `at` is the place of its steps in the file."""
         if not isinstance(raw.get("steps"), list) or not raw["steps"]:
             self._fail(at, "`steps` must be a list of steps, each starting with a dash")
         steps: list[Step] = []
@@ -97,6 +98,9 @@ class _Builder(Fields):
                 self._fail([*at, index], "this step comes after one that repeats forever")
             make = self._function if callable(step) else self._steps
             steps += make(step, [*at, index])
+        last_turn = takewhile(lambda step: step.user is None, reversed(steps))
+        if any(step.kill for step in last_turn):
+            self._fail(at, "a step that ends the app needs a `user` turn after it, to go on with")
         if steps[-1].user is not None:
             self._fail([*at, len(raw["steps"]) - 1], "a `user` turn needs an answer after it")
         return Scenario(
@@ -117,12 +121,14 @@ class _Builder(Fields):
             step, *more = self._steps(raw(body), where)
             if more or step.user is not None:
                 self._fail(where, "a function gives the model's turn, so it cannot give `user`")
+            if step.kill:
+                self._fail(where, "a function cannot end the app: write that step out")
             return step
 
         return [Step(function=make)]
 
     def _steps(self, raw: Any, where: Where) -> list[Step]:
-        """A step, or two where the user's turn and the model's are written together."""
+        """Build a step, or two if the user's turn and the model's are written together."""
         raw = self._mapping(raw, where, keys.STEP, "a step such as `say: …` or `call: …`")
         if "user" not in raw:
             return [self._step(raw, where)]
@@ -161,7 +167,24 @@ class _Builder(Fields):
             usage=self._usage(raw, where),
             finish=raw.get("finish"),
             pace=self._seconds(raw, "pace", where),
+            kill=self._kill(raw, where, has_calls=bool(calls)),
         )
+
+    def _kill(self, raw: dict[str, Any], where: Where, *, has_calls: bool) -> Kill | None:
+        given = [key for key in KILL_SIGNALS if key in raw]
+        if not given:
+            return None
+        key, point = given[-1], str(raw[given[-1]])
+        if len(given) > 1:
+            self._fail([*where, key], "a step has `kill` or `interrupt`, not both")
+        if point not in KILL_POINTS:
+            advice = nearest(point, KILL_POINTS, f"Use {', '.join(KILL_POINTS)}.")
+            self._fail([*where, key], f"`{key}` cannot be {values.clip(point, 60)!r}. {advice}")
+        if "fault" in raw or raw.get("repeat") == "forever":
+            self._fail([*where, key], f"a step with `{key}` has no `fault`, and must end")
+        if point != "mid_stream" and not has_calls:
+            self._fail([*where, key], f"`{key}: {point}` needs a `call` in the same step")
+        return Kill(point, KILL_SIGNALS[key])
 
     def _calls(self, raw: dict[str, Any], where: Where) -> tuple[CallSpec, ...]:
         if "call" in raw:
@@ -197,6 +220,10 @@ class _Builder(Fields):
         if "runs" in raw and (type(runs) is not int or runs < 0):
             got = values.clip(repr(runs), 60)
             self._fail([*where, "runs"], f"`runs` must be a whole number, 0 or more, got {got}")
+        mcp = self._text(raw, "mcp", where)
+        if "mcp" in raw and mcp not in keys.MCP_FAULTS:
+            advice = nearest(str(mcp), keys.MCP_FAULTS, f"Use {', '.join(keys.MCP_FAULTS)}.")
+            self._fail([*where, "mcp"], f"`mcp` cannot be {mcp!r}. {advice}")
         return CallSpec(
             name,
             self._referring({} if args is None else args, [*where, "args"]),
@@ -205,6 +232,7 @@ class _Builder(Fields):
             self._referring(raw["returns"], [*where, "returns"]) if "returns" in raw else UNSET,
             fault,
             runs,
+            mcp,
         )
 
     def _referring(self, value: Any, where: Where) -> Any:

@@ -75,12 +75,12 @@ class Fields:
         return (self._document and self._document.spelling([*where, key])) or str(value)
 
     def _plain_text(self, holder: dict[str, Any], key: str, where: Where) -> str | None:
-        """Text that may name `vars`, but no result."""
+        """Read a text that may refer to `vars`, but not to a result."""
         text = self._text(holder, key, where)
         return text and references.as_text(self._bound(text, [*where, key], escaped=False))
 
     def _bound(self, value: Any, where: Where, *, escaped: bool) -> Any:
-        """JSON data, with the values of `vars` in it."""
+        """Check that a value is JSON data, and fill in its references to `vars`."""
         try:
             json.dumps(value, allow_nan=False)
             return references.bind(value, self._vars, escaped=escaped) if self._vars else value

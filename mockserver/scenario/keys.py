@@ -7,6 +7,8 @@ from typing import Any
 from tooldrill.mockserver.dialects import FAULTS, RULES
 from tooldrill.mockserver.support import limits
 
+from .script import KILL_POINTS
+
 VERSION = 1
 Keys = dict[str, tuple[dict[str, Any], str]]  # each key's schema and meaning
 
@@ -21,6 +23,14 @@ _TOKENS = {"type": "integer", "minimum": 0, "maximum": limits.TOKENS}
 _MATCHER = {"$ref": "#/$defs/matcher"}
 ROUTE = r"(GET|POST|PUT|PATCH|DELETE) /[^\s?]*"
 FINISHES = ("length", "content_filter")
+MCP_FAULTS = {
+    "is_error": "The MCP tool's result has `isError`.",
+    "several_blocks": "The MCP tool's result has three blocks of text.",
+    "image": "The MCP tool's result is an image and its caption.",
+    "no_content": "The MCP tool's result has no content.",
+    "protocol_error": "The MCP server answers a call with a JSON-RPC error.",
+    "server_dies": "The MCP server dies during a call.",
+}
 
 MATCHER: Keys = {
     "model": (_TEXT, "The model's whole name, in which `*` stands for any text."),
@@ -38,7 +48,7 @@ USAGE: Keys = {
 FAULT_OF_OPTION = {"status": "http", "message": "http", "headers": "http", "seconds": "stall"}
 FAULT: Keys = {
     "name": ({"$ref": "#/$defs/faultName"}, "A name from `tooldrill faults`."),
-    "times": (_TIMES, "How many attempts an HTTP or stream fault strikes. 1 by default."),
+    "times": (_TIMES, "How many attempts get an HTTP or stream fault. 1 by default."),
     "status": ({"type": "integer", "minimum": 400, "maximum": 599}, "For `http`: its status."),
     "message": (_TEXT, "For `http`: the error's text."),
     "headers": ({"type": "object", "additionalProperties": _TEXT}, "For `http`: further headers."),
@@ -49,12 +59,16 @@ CALL: Keys = {
     "args": ({}, "The call's arguments. ${tool.key} is a part of an earlier result."),
     "raw_args": ({"type": "string"}, "In place of `args`: a string that is sent byte for byte."),
     "as": (_NAME, "A label by which later steps can refer to this call's result."),
-    "returns": ({}, "What the app must send back: by value, and a mapping as a subset."),
+    "returns": ({}, "What the app must send back. Write `{contains: TEXT}` for a part of it."),
     "runs": (
         {"type": "integer", "minimum": 0},
         "How many times the watched tool must run for this call.",
     ),
     "fault": ({"$ref": "#/$defs/fault"}, "How the model or its server misbehaves here."),
+    "mcp": (
+        {"anyOf": [{"const": name, "description": text} for name, text in MCP_FAULTS.items()]},
+        "How the tool's MCP server answers this call. The tool does not run.",
+    ),
 }
 STEP: Keys = {
     "say": ({}, "What the model says. A mapping or a list is sent as JSON."),
@@ -69,6 +83,11 @@ STEP: Keys = {
     "expect": (_MATCHER, "A matcher that the request must fit."),
     "usage": ({"$ref": "#/$defs/usage"}, "Token counts. Those left out are estimated."),
     "finish": ({"enum": list(FINISHES)}, "`length` or `content_filter`: why the reply ended."),
+    "kill": (
+        {"enum": list(KILL_POINTS)},
+        "End the app with SIGKILL: `in_tool`, `after_tool` or `mid_stream`.",
+    ),
+    "interrupt": ({"enum": list(KILL_POINTS)}, "The same with SIGINT, as Ctrl-C does."),
     "user": (_TEXT, "The user's next turn, which the next request must carry."),
 }
 SCRIPT: Keys = {

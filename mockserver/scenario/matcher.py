@@ -23,7 +23,7 @@ class Matcher:
 
     @property
     def entries(self) -> dict[str, Any]:
-        """As a file has them."""
+        """The entries that are set, as a file has them."""
         given = {each.name: getattr(self, each.name) for each in fields(self)}
         return {k: list(v) if k == "tools" else v for k, v in given.items() if v is not None}
 
@@ -32,7 +32,7 @@ class Matcher:
         return "{" + ", ".join(shown) + "}"
 
     def failures(self, request: Request) -> dict[str, str]:
-        """By each entry that does not hold: what the request has in its place."""
+        """Map each entry that does not hold to what the request has instead."""
         failed = {}
         if self.model is not None and not _is_model(request.model, self.model):
             failed["model"] = f"the model is {request.model!r}"
@@ -57,12 +57,12 @@ class Matcher:
         return "; ".join(f"`{key}` fails, since {instead}" for key, instead in failures)
 
     def distance(self, request: Request) -> tuple[int, int]:
-        """Least for the matcher with the fewest entries that fail, and then the most that hold."""
+        """Rank a near miss. Fewer failing entries come first, and then more entries in all."""
         return len(self.failures(request)), -len(self.entries)
 
 
 def nearest_miss(matchers: Iterable[Matcher], request: Request) -> str:
-    """A sentence on the matcher that came closest to taking a request, if any failed."""
+    """Describe the matcher that came closest to taking a request, if any failed."""
     failing = [matcher for matcher in matchers if matcher.failures(request)]
     if not failing:
         return ""

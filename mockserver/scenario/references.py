@@ -1,4 +1,4 @@
-"""`${name.path}`: a part of the result that the app really sent."""
+"""References such as `${name.path}`, which stand for a part of a result that the app sent."""
 
 from __future__ import annotations
 
@@ -48,7 +48,7 @@ def _strings(value: Any) -> Iterator[str]:
 
 
 def names(value: Any) -> list[str]:
-    """The results that a value refers to."""
+    """Name the results that a value refers to."""
     found = (f for text in _strings(value) for f in _REFERENCE.finditer(text))
     return [_path(reference)[0] for reference in found if reference[0] != "$${"]
 
@@ -108,7 +108,7 @@ def fill(value: Any, results: Mapping[str, Any]) -> Any:
 
 
 def bind(value: Any, variables: Mapping[str, Any], *, escaped: bool) -> Any:
-    """Fill only the references to these. `escaped` is for a value that `fill` gets later."""
+    """Fill in only the references to these variables. Pass `escaped` if `fill` runs later."""
 
     def value_of(found: re.Match[str]) -> Any:
         first = _PART.match((found[1] or "").strip())
@@ -129,12 +129,12 @@ def as_text(value: Any) -> str:
 
 
 def escape(value: Any) -> Any:
-    """A value that `fill` gives back as it is."""
+    """Escape a value, so that `fill` gives it back unchanged."""
     return map_strings(value, lambda text: text.replace("${", "$${"))
 
 
 def written(name: str, path: list[str | int]) -> str | None:
-    """The reference to a part of a result, where one can be written."""
+    """Write the reference to a part of a result. Return None if that cannot be done."""
     keys = [str(key) for key in (name, *path)]
     if any('"' in key for key in keys):
         return None

@@ -33,11 +33,28 @@ class CallSpec:
     returns: Any = UNSET
     fault: FaultSpec | None = None  # only on a member of `calls`
     runs: int | None = None  # how many times its watched tool must run
+    mcp: str | None = None  # how its MCP server answers, in place of running the tool
+
+
+KILL_POINTS = {
+    "in_tool": "inside a tool",
+    "after_tool": "between a tool and the next request",
+    "mid_stream": "in the middle of a reply",
+}
+KILL_SIGNALS = {"kill": "SIGKILL", "interrupt": "SIGINT"}  # by a step's key
+
+
+@dataclass(frozen=True, slots=True)
+class Kill:
+    """Where the app is ended, before it is started again for the user's next turn."""
+
+    point: str
+    signal: str = "SIGKILL"
 
 
 @dataclass(frozen=True, slots=True)
 class Step:
-    """A turn of the model's or, with `user` and nothing else, of the user's."""
+    """One turn of the model, or of the user if it has only `user`."""
 
     say: Any = None  # text, or a mapping or list that is sent as JSON
     calls: tuple[CallSpec, ...] = ()
@@ -50,9 +67,8 @@ class Step:
     usage: Mapping[str, int] | None = None
     finish: str | None = None
     pace: float = 0
-    function: Callable[[dict[str, Any]], Step] | None = (
-        None  # makes the step, from a request's body
-    )
+    kill: Kill | None = None
+    function: Callable[[dict[str, Any]], Step] | None = None  # is given the request's body
 
     @property
     def faults(self) -> list[FaultSpec]:
@@ -80,6 +96,11 @@ class Scenario:
     line: int | None = field(default=None, compare=False)  # of an entry in `others`
 
     @property
+    def kills(self) -> bool:
+        """Whether any of its steps ends the app."""
+        return any(step.kill for script in (self, *self.others) for step in script.steps)
+
+    @property
     def opening(self) -> str:
         """What the user says first, where the scenario knows."""
         first = self.steps[0].user if self.steps else None
@@ -88,7 +109,7 @@ class Scenario:
 
 @dataclass(frozen=True, slots=True)
 class Place:
-    """The next thing that a conversation's script will do, and what it has learnt."""
+    """Where a conversation stands in its script, and the results that it has seen."""
 
     scenario: Scenario
     step: int = 0

@@ -1,4 +1,4 @@
-"""What sources and checks both ask about a step."""
+"""Helpers on steps, which both the sources and the judge use."""
 
 from __future__ import annotations
 
@@ -9,7 +9,7 @@ from .script import Step
 
 
 def describe(step: Step) -> str:
-    """A step in a few words, for a message."""
+    """Describe a step in a few words, for a message."""
     if step.user is not None:
         what = f"user: {values.clip(step.user, 40)}"
     elif step.function:

@@ -9,7 +9,7 @@ from tooldrill.mockserver.support import yamlfile
 from tooldrill.mockserver.support.errors import UsageError
 
 from .references import map_strings
-from .script import UNSET, CallSpec, FaultSpec, Scenario, Step
+from .script import KILL_SIGNALS, UNSET, CallSpec, FaultSpec, Scenario, Step
 from .steps import describe
 
 
@@ -54,6 +54,8 @@ def _step(step: Step) -> dict[str, Any]:
         data.update(_call(step.calls[0]))
     elif step.calls:
         data["calls"] = list(map(_call, step.calls))
+    if kill := step.kill:
+        data.update({key: kill.point for key, name in KILL_SIGNALS.items() if name == kill.signal})
     return data | _given(
         fault=_fault(step.fault),
         repeat=_times(step.repeat),
@@ -70,7 +72,7 @@ def _call(call: CallSpec) -> dict[str, Any]:
     data = _given(call=call.name, args=args, raw_args=call.raw_args, **{"as": call.label})
     if call.returns is not UNSET:
         data["returns"] = call.returns
-    return data | _given(runs=call.runs, fault=_fault(call.fault))
+    return data | _given(runs=call.runs, mcp=call.mcp, fault=_fault(call.fault))
 
 
 def _fault(fault: FaultSpec | None) -> Any:

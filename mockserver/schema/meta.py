@@ -9,7 +9,7 @@ from tooldrill.mockserver.support import values
 
 
 def problem(schema: dict[str, Any]) -> str | None:
-    """How it breaks draft 2020-12, whichever draft it names, worded as Python's jsonschema does."""
+    """Say how a schema breaks draft 2020-12, in the words of Python's jsonschema."""
     import jsonschema_rs
 
     try:
@@ -27,11 +27,11 @@ def problem(schema: dict[str, Any]) -> str | None:
     return None
 
 
-def holds(schema: dict[str, Any], ref: str) -> bool:
-    """Whether a `$ref` points at something inside the schema."""
+def target_of(ref: str, schema: dict[str, Any]) -> Any:
+    """Return the part of the schema that a `$ref` points at, or None if it has no such part."""
     start, *steps = unquote(ref).split("/")
     target: Any = schema if start == "#" else None
     for step in steps:
         inner = {str(i): item for i, item in enumerate(values.as_list(target))}
         target = (inner or values.as_dict(target)).get(step.replace("~1", "/").replace("~0", "~"))
-    return target is not None
+    return target

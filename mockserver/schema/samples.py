@@ -7,21 +7,23 @@ from __future__ import annotations
 
 import math
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from fractions import Fraction
 from itertools import islice, permutations
-from typing import Any
-from urllib.parse import unquote
+from typing import Any, TypeVar
 
 from tooldrill.mockserver.support.values import as_dict, as_list, as_str, dumps
 
-from . import patterns, strings, validation
+from . import meta, patterns, strings, validation
 
+_Schema = dict[str, Any]
+_Option = TypeVar("_Option")
 _MARKER = re.compile(r"td\d+x", re.IGNORECASE)
 _DEPTH = 12
 _SIZE = 2000  # values in one sample, and characters in one string
+_SPARE_ITEMS = 3  # that an array may have beyond those that it needs
 _RETRIES = 40  # for a value that must differ from the others
-_PATTERNS = "allPatterns"  # where `merge` keeps those of several schemas
+_PATTERNS = "allPatterns"  # where `_merged` keeps those of several schemas
 _TIGHTER: dict[str, Callable[[Any, Any], Any]] = {
     **dict.fromkeys(("minimum", "exclusiveMinimum", "minLength", "minItems"), max),
     **dict.fromkeys(("maximum", "exclusiveMaximum", "maxLength", "maxItems"), min),
@@ -38,7 +40,8 @@ class CannotSample(Exception):
     """No valid value was found. The message says why."""
 
 
-_FAILURES = CannotSample, TypeError, ValueError, ArithmeticError
+# What a sampler may raise on a schema that it cannot satisfy.
+FAILURES = CannotSample, TypeError, ValueError, ArithmeticError
 
 
 def markers(value: Any) -> set[str]:
@@ -46,15 +49,15 @@ def markers(value: Any) -> set[str]:
 
 
 def sample(schema: dict[str, Any], n: int, *, text: str | None = None) -> Any:
-    """The `n`th value for a schema. `text` goes into its free strings in place of a marker."""
+    """Make the `n`th value for a schema. `text` goes into free strings in place of a marker."""
     if not validation.usable(schema):
         raise CannotSample("its schema is not valid JSON Schema, or refers to another document")
     problem = ""
     for branch in range(4):
         for full in (True, False):
             try:
-                value = _Sampler(schema, n, text, branch, full).value(schema, "", 0)
-            except _FAILURES as error:
+                value = Sampler(schema, n, text, branch, full).whole()
+            except FAILURES as error:
                 problem = str(error)
                 continue
             if not (problem := next(iter(validation.problems(schema, value)), "")):
@@ -62,25 +65,21 @@ def sample(schema: dict[str, Any], n: int, *, text: str | None = None) -> Any:
     raise CannotSample(f"no valid value was found for its schema ({problem})")
 
 
-def resolved(schema: Any, root: dict[str, Any]) -> dict[str, Any]:
-    """A schema with its local `$ref` and its `allOf` merged in."""
+def _resolved(schema: Any, root: dict[str, Any]) -> dict[str, Any]:
+    """Return a schema with its local `$ref` and its `allOf` merged in."""
     merged = dict(as_dict(schema))
     for _ in range(_DEPTH):
         parts = list(as_list(merged.pop("allOf", None)))
         if (ref := as_str(merged.pop("$ref", None))).startswith("#"):
-            target: Any = root
-            for key in unquote(ref).split("/")[1:]:
-                key = key.replace("~1", "/").replace("~0", "~")
-                target = target[int(key)] if isinstance(target, list) else as_dict(target).get(key)
-            parts.append(target)
+            parts.append(meta.target_of(ref, root))
         if not parts:
             break
         for part in map(as_dict, parts):
-            merged = merge(part, merged)
+            merged = _merged(part, merged)
     return merged
 
 
-def merge(one: dict[str, Any], other: dict[str, Any]) -> dict[str, Any]:
+def _merged(one: dict[str, Any], other: dict[str, Any]) -> dict[str, Any]:
     merged = {**one, **other}
     if "properties" in one and "properties" in other:
         ours, theirs = one["properties"], other["properties"]
@@ -98,8 +97,8 @@ def merge(one: dict[str, Any], other: dict[str, Any]) -> dict[str, Any]:
     return merged
 
 
-def kinds_of(schema: dict[str, Any]) -> list[str]:
-    """The types that a schema allows, null last."""
+def _kinds_of(schema: dict[str, Any]) -> list[str]:
+    """List the types that a schema allows, with null last."""
     declared = schema.get("type")
     if declared is None:
         declared = next((kind for key, kind in _KIND_BY_KEY.items() if key in schema), "string")
@@ -107,7 +106,7 @@ def kinds_of(schema: dict[str, Any]) -> list[str]:
 
 
 def bounds(schema: dict[str, Any]) -> tuple[list[tuple[float, bool]], list[tuple[float, bool]]]:
-    """The lower and the upper ones, each with whether it is itself left out."""
+    """Return the lower and the upper bounds, each with whether it is exclusive."""
 
     def side(inclusive: str, exclusive: str) -> list[tuple[float, bool]]:
         given = [(schema.get(inclusive), schema.get(exclusive) is True)]  # as draft 4 has it
@@ -117,47 +116,31 @@ def bounds(schema: dict[str, Any]) -> tuple[list[tuple[float, bool]], list[tuple
     return side("minimum", "exclusiveMinimum"), side("maximum", "exclusiveMaximum")
 
 
-def part(schema: dict[str, Any], root: dict[str, Any], n: int) -> Any:
-    """The `n`th value for a part of a schema, or None where there is none."""
-    try:
-        return _Sampler(root, n, None, 0, True).value(schema, "", 0)
-    except _FAILURES:
-        return None
+class Sampler:
+    """The one walk through a schema that makes up a value for it.
 
+    It always takes the plainest choice. For fuzzing, a subclass overrides `choose` and `scalar`.
+    `branch` picks among the options of unions, and `full` fills in optional properties.
+    """
 
-class _Sampler:
     def __init__(
-        self, root: dict[str, Any], n: int, text: str | None, branch: int, full: bool
+        self, root: _Schema, n: int, text: str | None = None, branch: int = 0, full: bool = True
     ) -> None:
         self._root, self._n, self._text, self._branch, self._full = root, n, text, branch, full
         self._left = _SIZE
         self._varying = False  # the usual value is taken, so any other will do
 
-    def value(self, schema: Any, name: str, depth: int) -> Any:
-        self._left -= 1
-        if depth > _DEPTH or self._left < 0:
-            raise CannotSample("it nests without end, or asks for too many values")
-        schema, deep = resolved(schema, self._root), depth > 3
-        if "const" in schema:
-            return schema["const"]
-        if choices := [choice for choice in as_list(schema.get("enum")) if choice is not None]:
-            return choices[(self._n + (0 if self._varying else self._branch)) % len(choices)]
-        if "if" in schema and self._branch % 2:
-            met = [schema.pop("if"), schema.pop("then", True)]
-            return self.value({"allOf": [schema, *met]}, name, depth + 1)
-        if options := schema.pop("anyOf", None) or schema.pop("oneOf", None):
-            # Null, or the last option, is the usual way out of a recursive schema.
-            options = sorted(options, key=lambda option: as_dict(option).get("type") == "null")
-            option = options[
-                -1 - self._branch % len(options) if deep else self._branch % len(options)
-            ]
-            return self.value(merge(schema, as_dict(option)), name, depth + 1)
-        match kinds_of(schema)[-1 if deep else 0]:
-            case "object":
-                return self._object(schema, depth)
-            case "array":
-                return self._array(schema, name, depth)
-            case "integer" | "number" as kind:
+    def whole(self) -> Any:
+        return self._value(self._root, "", 0)
+
+    def choose(self, options: Sequence[_Option], usual: _Option, depth: int) -> _Option:
+        """Make one of the choices that the schema leaves open."""
+        return usual
+
+    def scalar(self, kind: str, schema: _Schema, name: str, depth: int) -> Any:
+        """Make up a value that is neither an object nor an array."""
+        match kind:
+            case "integer" | "number":
                 return self._number(schema, whole=kind == "integer")
             case "boolean":
                 return bool(self._n % 2) if self._varying else schema.get("default") is True
@@ -165,14 +148,41 @@ class _Sampler:
                 return None
         return self._string(schema, name, depth + 1)
 
+    def _value(self, schema: Any, name: str, depth: int) -> Any:
+        self._left -= 1
+        if depth > _DEPTH or self._left < 0:
+            raise CannotSample("it nests without end, or asks for too many values")
+        schema, deep = _resolved(schema, self._root), depth > 3
+        if "const" in schema:
+            return schema["const"]
+        if members := [member for member in as_list(schema.get("enum")) if member is not None]:
+            usual = members[(self._n + (0 if self._varying else self._branch)) % len(members)]
+            return self.choose(schema["enum"], usual, depth)
+        if "if" in schema and self.choose((False, True), self._branch % 2 == 1, depth):
+            met = [schema.pop("if"), schema.pop("then", True)]
+            return self._value({"allOf": [schema, *met]}, name, depth + 1)
+        if options := schema.pop("anyOf", None) or schema.pop("oneOf", None):
+            # Null, or the last option, is the usual way out of a recursive schema.
+            options = sorted(options, key=lambda option: as_dict(option).get("type") == "null")
+            place = self._branch % len(options)
+            option = self.choose(options, options[-1 - place if deep else place], depth)
+            return self._value(_merged(schema, as_dict(option)), name, depth + 1)
+        kinds = _kinds_of(schema)
+        kind = self.choose(kinds, kinds[-1 if deep else 0], depth)
+        if kind == "object":
+            return self._object(schema, depth)
+        if kind == "array":
+            return self._array(schema, name, depth)
+        return self.scalar(kind, schema, name, depth)
+
     def _varied(self, schema: Any, name: str, depth: int, taken: list[Any]) -> Any:
-        """The next item or key, which is none of those taken if that can be helped."""
+        """Make the next item or key. If possible, it differs from those that are taken."""
         start = self._n, self._branch, self._varying
         try:
             for attempt in range(_RETRIES):
                 self._n = start[0] + 1001 * len(taken) + attempt
                 self._branch, self._varying = start[1] + attempt // 2, attempt > 0
-                if (value := self.value(schema, name, depth)) not in taken:
+                if (value := self._value(schema, name, depth)) not in taken:
                     break
             return value
         finally:
@@ -181,28 +191,30 @@ class _Sampler:
     def _object(self, schema: dict[str, Any], depth: int) -> dict[str, Any]:
         declared, required = as_dict(schema.get("properties")), as_list(schema.get("required"))
         allowed = [key for key in declared if declared[key] is not False]
-        keys = list(dict.fromkeys([*(allowed if self._full and depth < 3 else ()), *required]))
+        fills = self._full and depth < 3
+        chosen = [key for key in allowed if self.choose((False, True), fills, depth)]
+        keys = list(dict.fromkeys([*chosen, *required]))
         for key in keys:
             needed = as_list(as_dict(schema.get("dependentRequired")).get(key))
             keys += [other for other in needed if other not in keys]
-        by_pattern, spare = (
+        by_pattern, additional = (
             as_dict(schema.get("patternProperties")),
             schema.get("additionalProperties"),
         )
-        is_a_map = not declared and bool(by_pattern or as_dict(spare)) and self._full and depth < 3
+        is_a_map = not declared and bool(by_pattern or as_dict(additional)) and fills
         least = min(max(schema.get("minProperties", 0), is_a_map), _SIZE)
         keys += [key for key in allowed if key not in keys][: max(0, least - len(keys))]
-        names = {"type": "string", **resolved(schema.get("propertyNames"), self._root)}
+        names = {"type": "string", **_resolved(schema.get("propertyNames"), self._root)}
         for pattern in list(by_pattern)[:1]:
-            names = merge(names, {"pattern": pattern})
+            names = _merged(names, {"pattern": pattern})
         for _ in range(least - len(keys)):
             keys.append(str(self._varied(names, "key", depth + 1, keys)))
 
         def schema_of(key: str) -> Any:
             fitting = (s for p, s in by_pattern.items() if _matches(key, [p]))
-            return declared[key] if key in declared else next(fitting, spare)
+            return declared[key] if key in declared else next(fitting, additional)
 
-        return {key: self.value(schema_of(key), key, depth + 1) for key in keys}
+        return {key: self._value(schema_of(key), key, depth + 1) for key in keys}
 
     def _array(self, schema: dict[str, Any], name: str, depth: int) -> list[Any]:
         first = as_list(schema.get("prefixItems")) or as_list(schema.get("items"))
@@ -212,7 +224,9 @@ class _Sampler:
                 *first,
                 *[{"allOf": [rest, schema["contains"]]}] * schema.get("minContains", 1),
             ]
-        length = max(schema.get("minItems", 0), len(first) or int(depth < 3))
+        least = max(schema.get("minItems", 0), len(first))
+        lengths = [least] if first else range(least, least + _SPARE_ITEMS + 1)
+        length = self.choose(lengths, max(least, int(depth < 3)), depth)
         items: list[Any] = []
         start = self._n
         for index in range(min(length, schema.get("maxItems", length))):
@@ -221,12 +235,12 @@ class _Sampler:
                 items.append(self._varied(item, name, depth + 1, items))
             else:
                 self._n = start + 1001 * index
-                items.append(self.value(item, name, depth + 1))
+                items.append(self._value(item, name, depth + 1))
         self._n = start
         return items
 
     def _number(self, schema: dict[str, Any], *, whole: bool) -> float:
-        """Whole where it can be, since many a `number` is an id or a count."""
+        """Make a number. It is whole if it can be, since a `number` is often an id or a count."""
         step = schema.get("multipleOf") or 1
         if whole:
             step = Fraction(str(step)).numerator
@@ -245,7 +259,9 @@ class _Sampler:
 
     def _string(self, schema: dict[str, Any], name: str, depth: int) -> str:
         if schema.get("contentMediaType") == "application/json":
-            return dumps(self.value(schema.get("contentSchema") or {"type": "object"}, name, depth))
+            return dumps(
+                self._value(schema.get("contentSchema") or {"type": "object"}, name, depth)
+            )
         n, marker = self._n, f"td{self._n}x"
         form = strings.of_format(schema)
         if form is None and self._text is not None:
@@ -270,7 +286,7 @@ class _Sampler:
     def _candidates(
         self, schema: dict[str, Any], wanted: list[str], text: str, shortest: int
     ) -> Iterator[str]:
-        """The most plausible first. A pattern searches, so words may go round what it matches."""
+        """Yield texts, the most plausible first. Words may surround an unanchored pattern."""
         marker = f"td{self._n}x"
         hints = (*as_list(schema.get("examples")), schema.get("default"))
         plausible = [text] if strings.of_format(schema) else []

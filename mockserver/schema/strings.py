@@ -109,12 +109,12 @@ _BY_DESCRIPTION = (
 
 
 def is_free_text(value: Any) -> bool:
-    """Whether a value that we made up is one in whose place any words would do."""
+    """Say whether any other words would do in place of this value that we made up."""
     return isinstance(value, str) and value.startswith(("test td", "Paris td"))
 
 
 def of_format(schema: dict[str, Any]) -> str | None:
-    """The form that the schema itself asks for."""
+    """Return the template for the format that the schema asks for, if we know it."""
     for key in ("format", "contentEncoding"):
         if form := _BY_FORMAT.get(as_str(schema.get(key))):
             return form
@@ -122,7 +122,7 @@ def of_format(schema: dict[str, Any]) -> str | None:
 
 
 def of_meaning(name: str, description: str) -> str:
-    """A name counts by its words, so `description` is no script and `capacity` no city."""
+    """Choose a template by a name's whole words, so that `capacity` is not taken for a city."""
     words = _words(name)
     if words == ["code"]:
         return _BY_WORD["script"]
@@ -153,7 +153,7 @@ def _known(word: str) -> str | None:
 
 
 def written(form: str, n: int, name: str = "") -> str:
-    """The `n`th text of a form. The end of a range comes after its start."""
+    """Fill in a template for the `n`th value. The end of a range comes after its start."""
     marker = f"td{n}x"
     whole_blocks = marker + " " * (-len(marker) % 3)  # which need no padding in either alphabet
     encoded = base64.b64encode(whole_blocks.encode()).decode()

@@ -52,7 +52,7 @@ def _validator(text: str) -> Validator | None:
 
 
 def _as_meant(part: dict[str, Any]) -> dict[str, Any]:
-    """Mends what schema generators write, and a strict validator would hold against the value."""
+    """Correct what schema generators write, and a strict validator would hold against a value."""
     if isinstance(ref := part.get("$ref"), str) and ref.startswith("#"):
         part["$ref"] = "#" + quote(ref[1:], safe="/$%~", errors="replace")
     if isinstance(part.get("pattern"), str):
@@ -71,7 +71,7 @@ def usable(schema: dict[str, Any]) -> bool:
 
 
 def problems(schema: dict[str, Any], value: Any) -> list[str]:
-    """How a value breaks a schema. Nothing is held against it where that cannot be decided."""
+    """List how a value breaks a schema. The list is empty if that cannot be decided."""
     validator = _validator(values.dumps(schema))
     try:
         if validator is None or validator.is_valid(value):

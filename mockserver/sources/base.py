@@ -1,4 +1,4 @@
-"""What a source is."""
+"""The interface of a source: a script, a cassette or an upstream that answers a run's requests."""
 
 from __future__ import annotations
 
@@ -39,7 +39,7 @@ class Ask:
 
 @dataclass(slots=True)
 class Answer:
-    """With neither `reply` nor `error`, the session reads those from the wire."""
+    """A source's answer. If it has no `reply` and no `error`, the session reads the wire."""
 
     wire: Wire
     reply: Reply | None = None
@@ -61,25 +61,25 @@ class Source(ABC):
     expects_react = False  # every request with no tools is a ReAct agent's
     expects_templates = False  # the app may write its whole prompt anew for each round
     generated = False  # we wrote the script, not knowing the app's habits
-    redactor: Redactor | None = None  # where it writes or compares, and so brings the run's own
+    redactor: Redactor | None = None  # set by a source that redacts; the session then shares it
     allow: Sequence[str] = ()  # the checks that its files allow
     providers: Sequence[str] = ()  # those whose clients must come to us, whatever else is set
 
     @abstractmethod
     async def answer(self, ask: Ask) -> Answer:
-        """Answer any request. What goes wrong is a fact in the answer, never an exception."""
+        """Answer any request. Report a failure as a fact in the answer, and do not raise."""
 
     def may_continue(self, request: Request, conversation: Conversation) -> bool:
-        """Whether a guess may place the request in this conversation."""
+        """Say whether a guess may link the request to this conversation."""
         return True
 
     def request_limit(self, limit: int) -> int:
-        """The cap on a conversation's requests that leaves room for all that it has to play."""
+        """Raise the cap on a conversation's requests, if this source has more to play."""
         return limit
 
     def closing_facts(self) -> Sequence[Fact]:
-        """About the run as a whole, once the app has ended."""
+        """Return the facts about the whole run, once the app has ended."""
         return ()
 
     def forget(self) -> None:  # noqa: B027
-        """Drop what grows with the requests."""
+        """Drop any state that grows with the number of requests."""

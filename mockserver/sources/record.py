@@ -15,9 +15,9 @@ from urllib.parse import quote
 import httpx
 
 from tooldrill.mockserver import dialects, facts
-from tooldrill.mockserver.cassette import bodies, matching, wholeness
+from tooldrill.mockserver.cassette import bodies, checkout, completeness, matching
 from tooldrill.mockserver.cassette.interactions import Cassette, Interaction
-from tooldrill.mockserver.cassette.journal import Fate, Journal
+from tooldrill.mockserver.cassette.journal import Ending, Journal
 from tooldrill.mockserver.cassette.scrub import scrubbed, scrubbed_url
 from tooldrill.mockserver.dialects.base import Dialect
 from tooldrill.mockserver.facts import Fact
@@ -34,7 +34,7 @@ _BAD_KEY = re.compile(r"API key (not valid|expired)|(Incorrect|Invalid) API key"
 
 @dataclass(eq=False)
 class _Relay:
-    """One request on its way."""
+    """A request that is being passed to the upstream."""
 
     ask: Ask
     route: Route
@@ -47,7 +47,7 @@ class _Relay:
 
     @property
     def request(self) -> tuple[str, bytes]:
-        """What its retry has too."""
+        """The path and the body, by which a retry of it is recognised."""
         return self.ask.incoming.path, self.ask.incoming.body
 
 
@@ -67,7 +67,7 @@ class Recorder(Source):
         proxies: Mapping[str, str | None] | None = None,
         updated: Cassette | None = None,
     ) -> None:
-        """Nothing is written before `journal.open()`.
+        """Prepare a recording. Nothing is written before `journal.open()`.
 
         `proxies` say, by host, which one to take in place of the environment's, which may be ours.
         `updated` is the cassette whose exchanges this one takes over.
@@ -78,6 +78,7 @@ class Recorder(Source):
         self.removed: dict[str, str] = {}  # the kind of each value that was kept out of the file
         self._counting = redactor.counting(self.removed)
         self.providers = upstreams.named
+        self._checkout = checkout.of(path)
         old = updated or Cassette("", [])
         shown = old.upstreams | {name: self._shown(url) for name, url in upstreams.urls().items()}
         self.journal = Journal(
@@ -91,7 +92,7 @@ class Recorder(Source):
         # One thread keeps the entries in order, and the server answers others meanwhile.
         self._writer = threads.pool(1, "tooldrill-journal")
         self._client: tuple[httpx.AsyncClient, asyncio.AbstractEventLoop] | None = None
-        self._troubles: dict[object, str] = {}  # by request, until a retry of it succeeds
+        self._failures: dict[object, str] = {}  # by request, until a retry of it succeeds
         self._waiting: set[_Relay] = set()
         self._closed = False
 
@@ -102,7 +103,7 @@ class Recorder(Source):
         try:
             route = self._upstreams.route(ask.incoming)
         except NoUpstream as error:
-            self._troubles[str(error)] = str(error)
+            self._failures[str(error)] = str(error)
             return Answer(ask.error_wire(facts.Upstream(str(error)).as_error()))
         relay = _Relay(ask, route, self._shown(route.base))
         self._waiting.add(relay)
@@ -113,7 +114,7 @@ class Recorder(Source):
                 h in response.headers for h in ("content-length", "transfer-encoding")
             )
             if response.is_success and "event-stream" in record.headers.get("content-type", ""):
-                chunks = self._passing(response, record, relay)
+                chunks = self._relayed(response, record, relay)
                 return Answer(Wire(record.status, record.headers, chunks))
             record.response = await response.aread()
         except (httpx.HTTPError, httpx.InvalidURL) as error:
@@ -144,10 +145,10 @@ class Recorder(Source):
         )
         return await self._client[0].send(request, stream=True, follow_redirects=False)
 
-    async def _passing(
+    async def _relayed(
         self, response: httpx.Response, record: Interaction, relay: _Relay
     ) -> AsyncIterator[bytes]:
-        """With its last frames an app has all of a reply, so it is on disk before they go out."""
+        """Pass a stream on. Save it before sending its last frames, since the app may then exit."""
         body, sent, ending = bytearray(), 0, False
         try:
             async for chunk in response.aiter_bytes():
@@ -165,7 +166,7 @@ class Recorder(Source):
             await self._keep(record, relay)
             yield record.response[sent:]
         except httpx.HTTPError as error:
-            message = self._trouble(relay, self._failed(error))
+            message = self._note_failure(relay, self._failed(error))
             yield relay.dialect.error_frame(facts.Upstream(message).as_error())
         finally:
             await response.aclose()
@@ -177,51 +178,59 @@ class Recorder(Source):
         verb = "cannot be reached" if unreached else "broke off"
         return f"{verb}: {str(error) or type(error).__name__}"
 
-    def _trouble(self, relay: _Relay, what: str) -> str:
+    def _note_failure(self, relay: _Relay, what: str) -> str:
         self._waiting.discard(relay)
         message = f"The upstream {relay.shown} {self.redactor.text(what)}"
-        self._troubles[relay.request] = message
+        self._failures[relay.request] = message
         return message
 
     def _refuse(self, relay: _Relay, what: str) -> Answer:
-        return Answer(relay.ask.error_wire(facts.Upstream(self._trouble(relay, what)).as_error()))
+        return Answer(
+            relay.ask.error_wire(facts.Upstream(self._note_failure(relay, what)).as_error())
+        )
 
     async def _keep(self, record: Interaction, relay: _Relay) -> None:
-        """A reply that is not whole, or that only refuses our key, is not worth replaying."""
-        self._troubles.pop(relay.request, None)
+        """Write the exchange, unless its reply is incomplete or only refuses our key."""
+        self._failures.pop(relay.request, None)
         status, flaw, bad_key = record.status, "", False
         if status < 300:
-            if flaw := wholeness.flaw(record, relay.ask.request, measured=relay.measured):
-                self._trouble(relay, flaw)
+            if flaw := completeness.flaw(record, relay.ask.request, measured=relay.measured):
+                self._note_failure(relay, flaw)
         else:
             said = values.clip(relay.dialect.read_error(status, record.response).message, 300)
             bad_key = status == 401 or (status == 400 and bool(_BAD_KEY.match(said)))
             if bad_key or status in (403, 408, 429) or status >= 500:
                 variable = next(iter(relay.route.provider.key_headers), "its variable")
                 advice = f" Set {variable} to a key that it accepts." * bad_key
-                self._trouble(relay, f"answered {status}: {said}{advice}")
+                self._note_failure(relay, f"answered {status}: {said}{advice}")
         if not (flaw or bad_key):
             await self.write(record)
         self._waiting.discard(relay)
 
     async def write(self, entry: Interaction | bytes) -> None:
-        """An exchange as it took place, or one's text in the cassette that is being replaced."""
+        """Add an exchange to the journal, or its text from the cassette that is being replaced."""
         if not self._closed:
             await asyncio.wrap_future(self._writer.submit(self._write, entry))
 
     def _write(self, entry: Interaction | bytes) -> None:
-        self.journal.add(entry if isinstance(entry, bytes) else scrubbed(entry, self._counting))
+        if isinstance(entry, Interaction):
+            entry = scrubbed(entry, self._counting)
+            if any(
+                checkout.is_in(body, self._checkout) for body in (entry.request, entry.response)
+            ):
+                entry.checkout = self._checkout
+        self.journal.add(entry)
 
     def closing_facts(self) -> list[Fact]:
-        """Why what has been recorded so far must not become the cassette."""
+        """Return the reasons why this recording must not replace the cassette."""
         slow = [
             f"The upstream {relay.shown} had not answered when the run ended."
             for relay in list(self._waiting)
         ]
-        return [facts.Upstream(text) for text in dict.fromkeys([*self._troubles.values(), *slow])]
+        return [facts.Upstream(text) for text in dict.fromkeys([*self._failures.values(), *slow])]
 
-    def close(self, *, keep: bool) -> Fate:
-        """Raises FileError if something could not be written."""
+    def close(self, *, keep: bool) -> Ending:
+        """Close the journal. Raise FileError if something could not be written."""
         self._closed = True
         if self._client:
             asyncio.run_coroutine_threadsafe(self._client[0].aclose(), self._client[1])
@@ -253,7 +262,7 @@ def _record_of(relay: _Relay, response: httpx.Response) -> Interaction:
 
 @lru_cache(maxsize=1)
 def _roots(*variables: str | None) -> ssl.SSLContext:
-    """httpx's own, and the system's, where a company keeps that of its gateway.
+    """Load httpx's TLS roots and the system's, which may include a company's own.
 
     Loading them takes longer than most recordings, so it is done anew only when `variables` change.
     """

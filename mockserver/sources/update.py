@@ -16,7 +16,7 @@ from .replay import Replayer
 
 
 class Updater(Source):
-    """The new file has the exchanges that were played, as they were written, and the new ones."""
+    """Writes a new file with the old exchanges that were played, unchanged, and the new ones."""
 
     kind, relays = "record", True
 
@@ -33,10 +33,16 @@ class Updater(Source):
         # Nothing is written before the first miss. Other services' traffic stays in any case.
         self._held = [each for each in cassette.interactions if each not in ours]
         self._kept = set(self._held)
+        self._recorded = len(cassette.interactions)
 
     @property
     def kept(self) -> int:
         return len(self._kept)
+
+    @property
+    def dropped(self) -> int:
+        """How many of the old exchanges the new file lacks, since nothing asked for them."""
+        return self._recorded - self.kept
 
     async def answer(self, ask: Ask) -> Answer:
         if played := self._replayer.play(ask):
@@ -53,7 +59,9 @@ class Updater(Source):
                 self._recorder.journal.open()
             await self._write_held()
         if self._recorder.journal.failure:
-            return ask.refuse(facts.Upstream("Its journal cannot be written, so it was not sent."))
+            return ask.refuse(
+                facts.Upstream("The journal cannot be written, so the request was not sent.")
+            )
         return await self._recorder.answer(ask)
 
     async def _write_held(self) -> None:

@@ -33,7 +33,7 @@ class Route(NamedTuple):
 
 
 class NoUpstream(Exception):
-    """The message says which flag would give one."""
+    """A request's provider has no upstream. The message names the flag that gives one."""
 
 
 class Upstreams:
@@ -45,7 +45,7 @@ class Upstreams:
         alias: str = "",
         intercepted: Collection[str] = (),
     ) -> None:
-        """Each is a URL, or PROVIDER=URL. `alias` is the provider that the app is written for."""
+        """Each of `given` is a URL or PROVIDER=URL. `alias` is the value of `--provider`."""
         self._earlier, self._flag, self._intercepted = earlier, flag, intercepted
         self._default = default = dialects.DEFAULT.provider
         providers = known.providers()
@@ -70,7 +70,10 @@ class Upstreams:
             self._checked(url)
 
     def _share_with_default(self, copy: Provider) -> None:
-        """An app for such a server often reaches it by the default's variables, key and all."""
+        """Let a compatible server and the default provider share one upstream.
+
+        An app often reaches such a server through OpenAI's variables, including the key.
+        """
         given, default = self._given, self._default.name
         if self._bare:
             given.setdefault(copy.name, given[default])
@@ -89,7 +92,7 @@ class Upstreams:
         raise UsageError(f"the upstream must be a URL such as {self._default.url}")
 
     def urls(self) -> dict[str, str]:
-        """By provider: those that were given, or else those of the environment."""
+        """Return the upstreams by provider: those that were given, or else the environment's."""
         served = [*dialects.PROVIDERS, *self._copies]
         usual = {p.name: p.upstream("/", None, self._earlier) for p in served}
         providers = known.providers()
@@ -133,7 +136,7 @@ class Upstreams:
         return Route(provider, whole, base._replace(path=path, query=query).geturl(), headers)
 
     def _fixed_host(self, incoming: Incoming) -> str:
-        """The host that the app has in its code, with any port, where we stand in for one."""
+        """Return the host and port that the app asked for, if we intercept that host."""
         host = incoming.headers.get("host", "").lower()
         return host if host.partition(":")[0].removesuffix(".") in self._intercepted else ""
 
@@ -160,7 +163,7 @@ class Upstreams:
         return dialect.provider if dialect and not self._bare else self._default
 
     def _has_marks_of(self, provider: Provider, incoming: Incoming) -> bool:
-        """Whether a request has a header or a field that only that provider's clients send."""
+        """Say whether a request has a header or a field that only this provider's clients send."""
         common = {header for header, _ in self._default.key_headers.values()}
         own = {header for header, _ in provider.key_headers.values()} - common
         own.update(name for name in incoming.headers if name.startswith(f"{provider.name}-"))
@@ -171,7 +174,7 @@ class Upstreams:
         return list(filter(None, map(self._earlier, provider.key_headers)))
 
     def _foreign_keys(self, provider: Provider, host: str, incoming: Incoming) -> set[str]:
-        """Those of other providers, less any that the user means for this upstream."""
+        """Return the keys of other providers, which must not go to this upstream."""
         others = [p for p in known.providers().values() if p is not provider and not p.owns(host)]
         foreign = {key for other in others for key in self._keys_of(other)}
         if provider is self._default and not provider.owns(host):
@@ -188,7 +191,7 @@ def _swapped(text: str, key: str) -> str:
 
 
 def _joined(base: str, path: str, provider: Provider) -> str:
-    """The upstream's own path takes the place of the one that the real API has."""
+    """Build the upstream's path, with its own prefix in place of the real API's."""
     usual = urlsplit(provider.url).path
     if provider not in dialects.PROVIDERS:
         # What is left is what its own client adds to a base URL, which may hold `usual`.

@@ -13,7 +13,7 @@ class Edit(NamedTuple):
 
 
 def merged(edits: Iterable[Edit]) -> list[Edit]:
-    """In order. Of those that overlap, the first takes the place of all."""
+    """Sort the edits. Where several overlap, the first is extended to cover them all."""
     result: list[Edit] = []
     for edit in sorted(edits, key=lambda edit: (edit.start, -edit.end)):
         if result and edit.start < result[-1].end:
@@ -28,7 +28,7 @@ def applied(text: str, edits: Sequence[Edit]) -> str:
 
 
 def across(pieces: Sequence[str], edits: Sequence[Edit]) -> list[str]:
-    """Make the edits of a whole text in its fragments, each in the one where it starts."""
+    """Apply a whole text's edits to its fragments, each in the fragment where it starts."""
     whole, waiting = "".join(pieces), list(reversed(edits))
     edited, at, end = [], 0, 0
     for piece in pieces:

@@ -27,7 +27,7 @@ class FileError(UsageError):
 
 @contextmanager
 def refusals_explained() -> Iterator[None]:
-    """What the system refuses, such as a file that we may not read, is the user's to fix."""
+    """Turn an OSError, such as a file that we may not read, into a UsageError."""
     try:
         yield
     except BrokenPipeError:
@@ -45,7 +45,7 @@ def _described(error: OSError) -> str:
 
 
 def nearest(word: str, known: Collection[str], otherwise: str = "") -> str:
-    """Advice for a name that is not known: the closest one, else `otherwise`, else all of them."""
+    """Advise on an unknown name: suggest the closest, else say `otherwise`, else list them all."""
     folded = {values.folded(name).casefold(): name for name in known}
     if close := difflib.get_close_matches(values.folded(word[:100]).casefold(), folded, n=1):
         return f"Did you mean {folded[close[0]]!r}?"

@@ -50,8 +50,8 @@ def _is_word(text: str) -> bool:
     return bool(_WORD.fullmatch(text)) and not _UNSPEAKABLE.search(text)
 
 
-def _is_slug(text: str) -> bool:
-    """Whether it is made of words, numbers and short labels, as names are and keys are not."""
+def is_slug(text: str) -> bool:
+    """Say whether it is made of words, numbers and short labels. Names are, and keys are not."""
     parts = re.split(r"[-_./ :]", text)
     return all(len(part) <= 5 or _is_word(part) or _is_count(part) for part in parts)
 
@@ -60,39 +60,46 @@ def _is_count(text: str) -> bool:
     return text.isdigit() and len(text) <= 12
 
 
-def _is_random(text: str) -> bool:
-    return len(text) >= 16 and text.isascii() and not _is_slug(text)
+def is_random(text: str) -> bool:
+    """Say whether it is long enough for a key, and is not made of words."""
+    return len(text) >= 16 and text.isascii() and not is_slug(text)
 
 
 def is_placeholder(key: str) -> bool:
-    """Whether a credential is a word or two, such as `anything` or `not-needed`."""
-    if len(key) < _SHORTEST:
-        return True
+    """Say whether a credential is only a word or two, such as `anything` or `not-needed`."""
+    if len(key) < _SHORTEST:  # but `hunter2` is nobody's ordinary word
+        return not (len(key) >= 6 and re.fullmatch(r"(?=.*[A-Za-z])(?=.*\d)[^\s._-]+", key))
     words = re.split(r"[-_. ]", key)
     return len(key) <= 20 and all(len(word) <= 15 and _is_word(word) for word in words)
 
 
+@lru_cache(maxsize=1024)
+def dashed(name: str) -> str:
+    """Return `api-key` for `API_KEY`, `apiKey` and `api.key`."""
+    return re.sub(r"(?<=[a-z])(?=[A-Z])|[_.]", "-", name).lower()
+
+
 @lru_cache(maxsize=256)
 def _names_credential(name: str) -> bool | None:
-    """None where the name alone cannot tell."""
-    name = re.sub(r"(?<=[a-z])(?=[A-Z])|[_.]", "-", name).lower()
+    """Say whether this is the name of a credential, or None if the value must decide."""
+    name = dashed(name)
     if _CREDENTIAL.search(name):
         return True
     return None if _DOUBTFUL.search(name) and not _BOOKKEEPING.search(name) else False
 
 
 def is_credential(name: str, value: str) -> bool:
-    """Whether a header or a query's field carries one."""
+    """Say whether a header or a query's field carries a credential."""
     named = _names_credential(name)
-    return _is_random(value) if named is None else named
+    return is_random(value) if named is None else named
 
 
 def credentials(headers: Mapping[str, str], query: str) -> list[str]:
-    """The secrets that a request's headers and query carry."""
+    """Return the secrets in a request's headers and query."""
     fields = [*headers.items(), *parse_qsl(query)] if query else headers.items()
     found = [value.rpartition(" ")[2] for name, value in fields if is_credential(name, value)]
     if cookies := headers.get("cookie"):
-        found += filter(_is_random, (each.partition("=")[2] for each in cookies.split("; ")))
+        found += filter(is_random, (each.partition("=")[2] for each in cookies.split("; ")))
     scheme, _, encoded = headers.get("authorization", "").partition(" ")
     if scheme == "Basic":
         with contextlib.suppress(ValueError):
@@ -102,7 +109,7 @@ def credentials(headers: Mapping[str, str], query: str) -> list[str]:
 
 
 def in_url(url: str) -> list[str]:
-    """The secrets in a server's base URL. A gateway may take its key in any part of it."""
+    """Return the secrets in a base URL. A gateway may take its key in any part of it."""
     parts = urlsplit(url)
     user, password = unquote(parts.username or ""), unquote(parts.password or "")
     found = [password or user]
@@ -111,7 +118,7 @@ def in_url(url: str) -> list[str]:
     fields = [(name, unquote(value)) for name, value in re.findall("([^&=]+)=([^&]*)", parts.query)]
     found += [value for name, value in fields if is_credential(name, value)]
     unnamed = [user, *unquote(parts.path).split("/"), *(value for _, value in fields)]
-    return [*filter(None, found), *filter(_is_random, unnamed)]
+    return [*filter(None, found), *filter(is_random, unnamed)]
 
 
 @lru_cache
@@ -121,16 +128,16 @@ def _shape(prefix: str) -> re.Pattern[str]:
 
 
 def key_shaped(text: str) -> Iterator[Span]:
-    """Where a text has something in the shape of a well-known key."""
+    """Find the parts of a text that have the shape of a well-known key."""
     for prefix in _SHAPES:
         if prefix in text:
             for found in _shape(prefix).finditer(text):
-                if prefix not in _ALSO_WORDS or not _is_slug(found[0]):
+                if prefix not in _ALSO_WORDS or not is_slug(found[0]):
                     yield found.span()
 
 
 def outside_base64(text: str, spans: list[Span]) -> list[Span]:
-    """Encoded data holds any pattern by chance, given enough of it."""
+    """Drop the matches inside base64, since enough of it holds any pattern by chance."""
     if not spans or len(text) < _BASE64_CHARS and ";base64," not in text:
         return spans
     for pattern in (r";base64,[A-Za-z0-9+/]+", *_BASE64):
@@ -146,7 +153,7 @@ def _is_encoded(run: str) -> bool:
 
 
 def _lost_in(span: Span, runs: list[Span], text: str) -> bool:
-    """Whether it is a small part of one of the runs. A long key is a run by itself."""
+    """Say whether a match is a small part of one of the runs. A long key is a run by itself."""
     before = bisect_right(runs, span[0], key=lambda run: run[0])
     if not before or span[0] >= runs[before - 1][1]:
         return False

@@ -50,12 +50,12 @@ class Frame(NamedTuple):
 
 
 def is_stream(body: bytes) -> bool:
-    """Cassettes often have the wrong content type, so only the bytes can tell."""
+    """Say whether a body is an event stream. Cassettes often have the wrong content type."""
     return bool(_START.match(body))
 
 
 def is_done(body: bytes) -> bool:
-    """Whether it has the event `DONE`, and not merely that word in a text."""
+    """Say whether a stream has the event `DONE`, and not merely that word in a text."""
     return bool(_DONE_LINE.search(body))
 
 
@@ -64,7 +64,7 @@ def is_data(line: bytes) -> bool:
 
 
 def frames(body: bytes) -> Iterator[Frame]:
-    """All of a stream's bytes, event by event."""
+    """Split a stream into its events, keeping every byte."""
     lines: list[bytes] = []
     for line in body.splitlines(keepends=True):  # as bytes, it splits only where the standard does
         # Some servers leave out the blank line, so data that is whole ends its event too.
@@ -84,7 +84,7 @@ def _is_whole(line: bytes) -> bool:
 
 
 def events(body: bytes) -> Iterator[dict[str, Any]]:
-    """The JSON objects in a stream."""
+    """Yield the JSON objects in a stream."""
     for frame in frames(body):
         if (data := frame.data) and (event := values.loaded(data)):
             yield event

@@ -1,4 +1,4 @@
-"""Threads of the system, also in a process where gevent has made greenlets of Python's."""
+"""Real threads, even in a process where gevent has replaced Python's with greenlets."""
 
 from __future__ import annotations
 
@@ -10,13 +10,16 @@ from typing import Any
 
 
 def real(name: str) -> Any:
-    """A function of `_thread`, as it was before any patching."""
+    """Return a function of `_thread`, as it was before any patching."""
     monkey = sys.modules.get("gevent.monkey")
     return monkey.get_original("_thread", name) if monkey else getattr(_thread, name)
 
 
 def pool(workers: int | None = None, name: str = "") -> ThreadPoolExecutor:
-    """For the server's thread. A greenlet of that thread is one that no other could ever join."""
+    """Make a pool for the server's thread. Under gevent, it does the work in the caller.
+
+    Its workers would be greenlets of the server's thread, which no other thread could join.
+    """
     patched = real("start_new_thread") is not _thread.start_new_thread
     return (_AtOnce if patched else ThreadPoolExecutor)(workers, name)
 

@@ -20,16 +20,16 @@ _ENCODER = json.JSONEncoder(ensure_ascii=False, separators=(",", ":"), check_cir
 
 
 def dumps(value: Any) -> str:
-    """Compact JSON, as the model writes it."""
+    """Write compact JSON, as the model does."""
     return _ENCODER.encode(value)
 
 
 class Irregular(dict[str, Any]):
-    """A JSON object that only a forgiving parser takes. No other can hold a lone surrogate."""
+    """A JSON object that only a lenient parser accepts. It may hold a lone surrogate."""
 
 
 def loads(body: bytes) -> Any:
-    """jiter takes half the time, but refuses the lone surrogates that real clients send."""
+    """Parse JSON. jiter is twice as fast, but refuses the lone surrogates that clients send."""
     try:
         return jiter.from_json(body)
     except ValueError:
@@ -38,7 +38,7 @@ def loads(body: bytes) -> Any:
 
 
 def encode(text: str) -> bytes:
-    """JSON text as UTF-8. A lone surrogate becomes the escape that JSON has for it."""
+    """Encode JSON text as UTF-8. A lone surrogate becomes its JSON escape."""
     return text.encode("utf-8", "backslashreplace")
 
 
@@ -78,7 +78,7 @@ def read(text: str) -> Any:
 
 
 def fits(expected: Any, actual: Any) -> bool:
-    """Whether `actual` is `expected` by value. A mapping may have further keys."""
+    """Say whether `actual` equals `expected`. A mapping may have further keys."""
     if isinstance(actual, str) and not isinstance(expected, str):
         actual = read(actual)
     if isinstance(expected, dict):
@@ -97,19 +97,19 @@ def fits(expected: Any, actual: Any) -> bool:
 
 
 def says(expected: Any, text: str) -> bool:
-    """Whether a result's text gives the expected value, bare or quoted."""
+    """Say whether a result's text gives the expected value, bare or quoted."""
     if isinstance(expected, str) and expected.strip() == text.strip():
         return True
     return fits(expected, read(text))
 
 
 def folded(text: str) -> str:
-    """Equal for texts that look the same, however they were typed or pasted."""
+    """Normalise a text, so that texts which look the same are equal."""
     return " ".join(unicodedata.normalize("NFKC", text).split())
 
 
 def clip(text: str, width: int = 80) -> str:
-    """One line of at most `width` characters, for a message. It cuts no secret in two."""
+    """Shorten a text to one line of `width` characters. Secrets are removed before the cut."""
     if len(text) > width and (redactor := redact.IN_USE.get()):
         text = redactor.text(text[: width * 4 + _SECRET_CHARS])
     line = " ".join(text[: width * 4].split())
@@ -117,8 +117,8 @@ def clip(text: str, width: int = 80) -> str:
 
 
 def loaded(body: bytes) -> dict[str, Any]:
-    """The JSON object in a body, or an empty one."""
+    """Return the JSON object in a body, or an empty one."""
     try:
-        return as_dict(json.loads(body))
+        return as_dict(loads(body))
     except (ValueError, RecursionError):
         return {}

@@ -30,6 +30,8 @@ _COLLECTION_TAGS = (
     *(_PLAIN, "map", "seq", "python/tuple"),
     *("python/object/new:_io.BytesIO", "python/object/apply:builtins.iter"),
 )
+# vcrpy stores the names of aiohttp's headers as a call to multidict's kind of string.
+_HEADER_NAME_TAG = re.compile(r".*python/object/(apply|new):multidict\.[\w.]*istr")
 _PASTED = {
     "```": "Remove the Markdown code fence.",
     "\xa0": "There is a no-break space here or on the line before: type a plain one.",
@@ -62,7 +64,7 @@ class _Composer(_Untyped, yaml.CBaseLoader if yaml.__with_libyaml__ else yaml.Ba
 
 
 class _SurrogateComposer(_Untyped, yaml.BaseLoader):
-    """Slow, but it takes JSON's escapes for surrogates, which libyaml refuses."""
+    """A slow composer that accepts JSON's escapes for surrogates, unlike libyaml."""
 
     def compose_scalar_node(self, anchor: Any) -> yaml.ScalarNode:
         node = super().compose_scalar_node(anchor)
@@ -138,7 +140,7 @@ class Document:
         return self._root and self._value(self._root, 0)
 
     def _pasted(self, line: int) -> str:
-        """The marks of text that was copied from a page, at or just before a line."""
+        """Give advice if this line or the one before looks pasted from a web page."""
         near = b"".join(self._content.split(b"\n", line)[max(0, line - 2) : line])
         return next((text for mark, text in _PASTED.items() if mark.encode() in near), "")
 
@@ -146,6 +148,7 @@ class Document:
         return FileError(self.path, cause, node.start_mark.line + 1)
 
     def _value(self, node: yaml.Node, depth: int) -> Any:
+        node = _unwrapped(node)
         scalar = isinstance(node, yaml.ScalarNode)
         self._budget -= 1 + (len(node.value) // 100 if scalar else 0)
         if self._budget < 0:
@@ -190,7 +193,8 @@ class Document:
     def _mapping(self, node: yaml.Node, depth: int) -> dict[str, Any]:
         merged: dict[str, Any] = {}
         mapping: dict[str, Any] = {}
-        for key, child in node.value:
+        for written_key, child in node.value:
+            key = _unwrapped(written_key)
             if not isinstance(key, yaml.ScalarNode):
                 raise self._fail(key, "a key must be text. Quote text that starts with { or [")
             if bare := not key.style:
@@ -211,7 +215,7 @@ class Document:
         return {**merged, **mapping}
 
     def _node(self, where: Where) -> tuple[yaml.Node | None, bool]:
-        """The node nearest to a place, and whether it is the one there."""
+        """Return the node nearest to a place, and whether it is exactly there."""
         if self._root is None and self._content:
             try:  # JSON's parser keeps no positions, but nearly all JSON is also YAML
                 self._root = _compose(self._content.expandtabs(1))
@@ -234,9 +238,22 @@ class Document:
         return node.start_mark.line + 1 if node else None
 
     def spelling(self, where: Where) -> str | None:
-        """A scalar as it was typed: `1.10`, not 1.1."""
+        """Return a scalar as it was typed: `1.10`, not 1.1."""
         node, exact = self._node(where)
         return node.value if exact and isinstance(node, yaml.ScalarNode) else None
+
+
+def _unwrapped(node: yaml.Node) -> yaml.Node:
+    """Return the text of a header name that vcrpy stored as an object, or else the node."""
+    if node.tag == _PLAIN or not _HEADER_NAME_TAG.fullmatch(node.tag):
+        return node
+    arguments = node
+    if isinstance(node, yaml.MappingNode):  # the pure-Python multidict also stores a state
+        arguments = next((value for key, value in node.value if key.value == "args"), node)
+    if isinstance(arguments, yaml.SequenceNode) and len(arguments.value) == 1:
+        text: yaml.Node = arguments.value[0]
+        return text
+    return node
 
 
 def _compose(content: bytes) -> yaml.Node | None:
@@ -296,7 +313,10 @@ _Dumper.add_representer(str, _represent_text)
 _Dumper.add_implicit_resolver("tag:yaml.org,2002:float", _NUMBER, list("-0123456789"))
 
 
-def dump(data: Any) -> str:
+def dump(data: Any, *, inline_lists: bool = False) -> str:
+    """Write YAML. With `inline_lists`, a list of plain values is written in brackets."""
     options: dict[str, Any] = {"allow_unicode": True, "sort_keys": False, "width": 2**30}
+    if inline_lists:
+        options.update(default_flow_style=None, width=100)
     text: str = yaml.dump(data, Dumper=_Dumper, **options)
     return text

@@ -7,6 +7,6 @@ LISTENERS: list[Callable[[Any], None]] = []
 
 
 def tell(drill: object) -> None:
-    """Only the last hears: a pytest run inside a test has its drills to itself."""
+    """Notify the innermost pytest run, since a run inside a test has drills of its own."""
     for listener in LISTENERS[-1:]:
         listener(drill)

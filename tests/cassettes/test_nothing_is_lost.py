@@ -14,6 +14,7 @@ from support import needs, spelt, tiny_app, upstream
 from support.inprocess import cli, run_pytest
 from support.tapes import KEY, answering, asking, say, send, stream_of, streamed
 from tooldrill.mockserver import cassette
+from tooldrill.mockserver.support import outfile
 
 WHOLE = streamed("The whole answer, to its end.")
 HALF = WHOLE[: WHOLE.index(b"\n\n", 300) + 2]
@@ -169,10 +170,12 @@ class Tests(unittest.TestCase):
 def test_only_a_unittest_that_passes_replaces_its_cassette(tmp_path):
     names = ["passes", "fails", "skips", "subtest", "expected", "cleanup"]
     for name in names:
-        (tmp_path / f"test_{name}.yaml").write_text("old")
+        (tmp_path / f"test_{name}.yaml").write_text("interactions: []")
     with answering(lambda _: "Hello") as (url, _):
         run_pytest(UNITTEST, "--drill-record=all", f"--drill-upstream={url}", folder=tmp_path)
-    assert [n for n in names if (tmp_path / f"test_{n}.yaml").read_text() != "old"] == ["passes"]
+    assert [
+        n for n in names if (tmp_path / f"test_{n}.yaml").read_text() != "interactions: []"
+    ] == ["passes"]
     assert len(list(tmp_path.glob("*.journal"))) == len(names) - 1
 
 
@@ -216,7 +219,8 @@ def test_a_full_disk_gives_one_line_and_exit_2(tape):
 @pytest.mark.parametrize("step", ["open", "replace"])
 @pytest.mark.slow
 def test_so_does_a_folder_that_is_read_only(tape, monkeypatch, step, mode):
-    real = getattr(Path, step)
+    owner, name = (outfile, "create") if step == "open" else (Path, "replace")
+    real = getattr(owner, name)
 
     def refuse(path, *arguments, **keywords):  # modes mean nothing to root
         if path.suffix == ".journal":
@@ -224,7 +228,7 @@ def test_so_does_a_folder_that_is_read_only(tape, monkeypatch, step, mode):
         return real(path, *arguments, **keywords)
 
     tape.path.write_text("interactions: []")
-    monkeypatch.setattr(Path, step, refuse)
+    monkeypatch.setattr(owner, name, refuse)
     with answering(lambda _: "Hello") as (url, seen):
         app = tiny_app("sys.stderr = open(os.devnull, 'w')")
         done = cli("record", tape.path, *mode, "--upstream", url, "--", *app, env=ENV)

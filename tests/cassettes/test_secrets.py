@@ -13,6 +13,7 @@ from support import tiny_app, upstream
 from support.inprocess import cli
 from support.tapes import KEY, answering, asking, calling, loop, pieces, say, send, streamed, tool
 from tooldrill.mockserver import cassette
+from tooldrill.mockserver.support.errors import UsageError
 from tooldrill.mockserver.support.redact import MARK, Redactor, Relay
 
 SHAPED = "sk-proj-" + "Ab3x" * 12
@@ -258,11 +259,13 @@ def test_a_zip_file_loses_its_secrets_and_still_opens(tape, method):
 
 
 @pytest.mark.parametrize("mode", ["all", "changed"])
-def test_recording_again_without_the_patterns_is_pointed_out(tape, capsys, mode):
+def test_recording_again_without_the_patterns_is_refused(tape, mode):
     def record(question, **options):
         tape.record(lambda _: "Hello", lambda: say(question), **options)
-        return "patterns that this run lacks" in capsys.readouterr().out
 
-    assert not record("ACME-1 a", redact=[r"ACME-\d"])
-    assert not record("ACME-1 b", redact=[r"ACME-\d"], record=mode)
-    assert record("ACME-1 c", record=mode)
+    record("ACME-1 a", redact=[r"ACME-\d"])
+    record("ACME-1 b", redact=[r"ACME-\d"], record=mode)
+    before = tape.path.read_bytes()
+    with pytest.raises(UsageError, match="patterns that this run lacks"):
+        record("ACME-1 c", record=mode)
+    assert tape.path.read_bytes() == before

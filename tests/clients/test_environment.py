@@ -99,3 +99,24 @@ def test_the_vitest_example(tmp_path):
     done = subprocess.run(command, cwd=folder, env=env, capture_output=True, text=True, timeout=120)
     assert done.returncode == 0, done.stdout + done.stderr
     assert json.loads(report.read_bytes())["numPassedTests"] == 3
+
+
+@pytest.mark.parametrize(
+    ("client", "imports"),
+    [
+        ("langchain", "from langchain.agents import create_agent\nimport langchain_openai"),
+        ("providers", "from langchain.agents import create_agent\nimport langchain_anthropic"),
+        ("agents", "import agents"),
+        ("pydantic_ai", "from pydantic_ai import Agent"),
+        ("smolagents", "import httpx2, click, rich.progress"),  # as httpx does, if it finds them
+    ],
+    ids=["langchain", "langchain_anthropic", "agents", "pydantic_ai", "rich"],
+)
+def test_a_warm_run_does_not_import_these_libraries_again(client, imports, tmp_path):
+    (tmp_path / "s.yaml").write_text("- say: Hello\n")
+    (tmp_path / "app.py").write_text(f"import time\n{imports}\nprint(time.process_time())")
+    app = clients.python_of(client), "app.py"
+    cli_process("run", "s.yaml", "s.yaml", "--json=r.json", "--", *app, cwd=tmp_path)
+    runs = json.loads((tmp_path / "r.json").read_bytes())["runs"]
+    cold, warm = (float(run["outcome"]["output"]) for run in runs)
+    assert warm < cold / 4

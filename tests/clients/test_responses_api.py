@@ -48,4 +48,6 @@ def test_stateless_namespaced_deferred_and_stored_loops_pass_and_a_websocket_is_
     done = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True)
     assert done.returncode == 0, done.stderr
     (told,) = done.stdout.splitlines()
-    assert told.startswith("protocol.unserved_endpoint: WebSocket mode is not served")
+    assert told.startswith(
+        "protocol.unserved_endpoint: The app uses the Responses API in WebSocket"
+    )

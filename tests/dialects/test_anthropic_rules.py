@@ -14,7 +14,11 @@ from tooldrill.mockserver.model import Reply
 anthropic = pytest.importorskip("anthropic")
 HI = {"role": "user", "content": "Hi"}
 TEXT = {"type": "text", "text": "Well."}
-MARKED = {**TEXT, "cache_control": {"type": "ephemeral"}}
+ANSWER = {"role": "assistant", "content": "Hello"}
+SYSTEM = {"role": "system", "content": "Be brief."}
+NEW = "claude-opus-5"
+TOP_MARK = {"cache_control": {"type": "ephemeral"}}
+MARKED = {**TEXT, **TOP_MARK}
 THOUGHT = {"type": "thinking", "thinking": "Hm.", "signature": "c2ln"}
 BUDGET = {"type": "enabled", "budget_tokens": 1024}
 IMAGE = {"type": "image", "source": {"type": "url", "url": "https://pictures.test/a.png"}}
@@ -35,6 +39,10 @@ def turns(*contents, **more):
     """The assistant's and the user's in turn, after the question."""
     rest = [{"role": ("assistant", "user")[i % 2], "content": c} for i, c in enumerate(contents)]
     return {"messages": [HI, *rest], **more}
+
+
+def returning(*blocks):
+    return turns([use()], [result(content=list(blocks))])
 
 
 def schema(strict=False, **keys):
@@ -85,7 +93,32 @@ REFUSED = [
         {"model": "claude-opus-5-5", "tool_choice": {"type": "any"}},
         "not supported for this model",
     ),
-    ("thread_fields_repeated", {"thread": GOES_ON}, "tools: a request that continues"),
+    (
+        "forced_choice_unsupported",
+        {"model": "claude-opus-10", "tool_choice": {"type": "any"}},
+        "not supported for this model",
+    ),
+    ("missing_field", returning({"type": "image", "data": "aGk="}), "0.image.source: Field req"),
+    ("wrong_type", returning({**TEXT, "text": {}}), "content.0.text.text: Input should be"),
+    ("invalid_block", returning({"type": "resource_link"}), "content.0: Input tag 'resource_link'"),
+    ("invalid_block", {"messages": [user({"type": "image_url"})]}, "Input tag 'image_url'"),
+    ("foreign_key", returning({**TEXT, "annotations": None}), "0.text.annotations: Extra inputs"),
+    ("blank_text", turns([{**TEXT, "text": "\n\n"}, use()], [result()]), "non-whitespace text"),
+    ("blank_text", turns("Yes?", " "), "messages: text content blocks must contain non-white"),
+    ("blank_text", {"system": "\n"}, "system: text content blocks must contain non-white"),
+    ("thinking_budget_range", {"thinking": BUDGET, "max_tokens": 1024}, "must be greater than `"),
+    ("thinking_budget_range", {"thinking": {**BUDGET, "budget_tokens": 500}}, "equal to 1024"),
+    ("sampling_unsupported", {"model": NEW, "temperature": 0}, "`temperature` is deprecated"),
+    ("sampling_unsupported", {"model": "claude-haiku-7", "top_k": 5}, "`top_k` is deprecated"),
+    ("sampling_with_thinking", {"thinking": BUDGET, "temperature": 0}, "only be set to 1"),
+    ("sampling_with_thinking", {"thinking": BUDGET, "top_p": 0.9}, "0.95 or unset"),
+    ("sampling_with_thinking", {"thinking": {"type": "adaptive"}, "top_k": 5}, "must be unset"),
+    ("temperature_with_top_p", {"temperature": 1, "top_p": 1}, "cannot both be specified"),
+    ("system_in_messages", {"messages": [SYSTEM, HI], "model": NEW}, "messages.0: use the top"),
+    ("system_in_messages", {"messages": [HI, SYSTEM]}, "is not supported on this model"),
+    ("system_in_messages", {"messages": [HI, SYSTEM, HI], "model": NEW}, "must precede an"),
+    ("system_in_messages", {"messages": [HI, ANSWER, SYSTEM], "model": NEW}, "must follow a"),
+    ("too_many_cache_marks", {"system": [MARKED] * 4, **TOP_MARK}, "Found 5."),
     ("empty_messages", {"messages": []}, "at least one message"),
     ("empty_content", turns([], "Go on"), "messages.1: all messages must have non-empty"),
     ("empty_text", turns([{**TEXT, "text": ""}, use()], [result()]), "must be non-empty"),
@@ -124,7 +157,8 @@ WARNED = [
     ("error_not_text", turns([use()], [result(content=[IMAGE], is_error=True)])),
     ("split_results", {"messages": [*TWO_CALLS, user(result("a")), user(result("b"))]}),
     ("reused_call_id", turns([use()], [result()], [use()], [result()])),
-    ("system_in_messages", {"messages": [{"role": "system", "content": "Be brief."}, HI]}),
+    ("thread_fields_repeated", {"thread": GOES_ON}),
+    ("unknown_parameter", returning({**TEXT, "_meta": None})),
     ("ends_in_thinking", turns([THOUGHT], "Go on")),
 ]
 ACCEPTED = [
@@ -135,7 +169,14 @@ ACCEPTED = [
     {"thinking": {"type": "adaptive"}, "tool_choice": {"type": "any"}},
     turns([use("a"), use("b")], [result("b"), result("a"), TEXT], tools=...),
     turns([use(), TEXT], [result(content="")]),
-    turns([{**TEXT, "text": " "}, use()], [result(content=[])]),
+    turns([TEXT, {**TEXT, "text": " "}, TEXT, use()], [result(content=[])]),
+    returning(TEXT, IMAGE, {"type": "tool_reference", "tool_name": "lookup"}),
+    {"model": NEW, "temperature": 1, "messages": [HI, SYSTEM, ANSWER, HI, SYSTEM]},
+    {"model": NEW, "messages": [{**SYSTEM, "content": [], "output_config": {}}, HI]},
+    {"model": "claude-sonnet-4-20250514", "temperature": 0.5, "top_p": 0.9},
+    {"model": "qwen3", "temperature": 0.5, "top_p": 0.9, "top_k": 20},
+    {"thinking": BUDGET, "top_p": 0.95},
+    {"system": [MARKED] * 3, "messages": [user(MARKED)], **TOP_MARK},
     turns([{**THOUGHT, "thinking": ""}, use()], [result()]),
     turns("{", model="claude-sonnet-4-5-20250929"),
     turns("{", model="claude-sonnet-4-20250514"),
@@ -170,6 +211,12 @@ def test_what_is_not_established_only_warns(name, changes):
 @pytest.mark.parametrize("changes", ACCEPTED)
 def test_what_only_looks_wrong_passes(changes):
     assert violations(body(changes)) == []
+
+
+def test_interleaved_thinking_may_have_a_budget_over_max_tokens():
+    sent = incoming("/v1/messages", body({"thinking": BUDGET, "max_tokens": 500}))
+    sent.headers["anthropic-beta"] = "files-api-2025-04-14,interleaved-thinking-2025-05-14"
+    assert dialects.check(parsed(sent), dialects.Context(dialects.Memory())) == []
 
 
 def test_a_request_over_the_limit():

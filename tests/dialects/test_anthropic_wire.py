@@ -1,4 +1,4 @@
-"""What the official SDK gets from us, and what a suite that never asks for it is spared."""
+"""What the official SDK gets from us, and that the dialect is loaded only when it is used."""
 
 import json
 import os
@@ -13,7 +13,7 @@ from support import claude, findings_of, spelt
 from support.claude import TOOL
 from support.wire import incoming, parsed
 from tooldrill.mockserver import dialects
-from tooldrill.mockserver.faults import CannotApply, strike
+from tooldrill.mockserver.faults import CannotApply, apply_fault
 from tooldrill.mockserver.model import Call, Incoming, Reply
 from tooldrill.mockserver.support import sse
 
@@ -64,7 +64,7 @@ def test_every_reply_parses_into_the_sdks_types(stream, options):
     for name in dialects.FAULTS:
         try:
             fault = dialects.fault_for(request, name)
-            replies.append(strike(fault, request, replies[not fault.on_answer], 0))
+            replies.append(apply_fault(fault, request, replies[not fault.on_answer], 0))
         except CannotApply:
             continue
     assert len(replies) > 30
@@ -152,7 +152,7 @@ class Strict(claude.Loop):
         (claude.Streamed, "truncated_json"),
     ],
 )
-def test_a_fault_strikes_from_a_scenario_and_a_correct_loop_gets_past_it(loop, fault):
+def test_a_fault_plays_from_a_scenario_and_a_correct_loop_gets_past_it(loop, fault):
     answer, run = played(loop().ask, {**CALL, "fault": fault}, SAY)
     assert (answer, run.exchanges[0].fault.name) == ("Cold.", fault)
     assert [check for check in spelt(run.findings) if not check.endswith("?")] == []
@@ -225,7 +225,8 @@ def test_a_drill_sets_each_clients_variables(token, monkeypatch):
     for name in ("ANTHROPIC_BASE_URL", "ANTHROPIC_API_URL", "ANTHROPIC_API_BASE"):
         assert f"{seen[name]}/v1" == seen["OPENAI_BASE_URL"]
     assert seen["ANTHROPIC_API_KEY"] == seen["OPENAI_API_KEY"]
-    assert seen["ANTHROPIC_AUTH_TOKEN"] == (token and seen["OPENAI_API_KEY"])
+    # An empty token is unset, since old SDKs would send it as a header that is not valid.
+    assert seen.get("ANTHROPIC_AUTH_TOKEN") == (seen["OPENAI_API_KEY"] if token else None)
 
 
 def test_a_suite_on_openai_imports_only_the_declaration():

@@ -42,6 +42,15 @@ CASES = [
     ("deepseek", chat(**FORCED), "choice_while_thinking", "does not support this tool_choice"),
     ("deepseek", chat(**FORCED, **OFF), None, ""),
     ("kimi", chat(asks(), RESULT), "reasoning_content_dropped", "message at index 1"),
+    ("deepseek", chat(asks(), RESULT, **FORCED, model="deepseek-chat"), None, ""),
+    (
+        "deepseek",
+        chat(asks(), RESULT, model="deepseek-chat", thinking={"type": "enabled"}),
+        "reasoning_content_dropped",
+        "",
+    ),
+    ("other", chat(tools=[]), "empty_tools?", "OpenAI refuses this, and another server may"),
+    ("other", chat(asks()), "unanswered_call", "must be followed by tool messages"),
     ("kimi", chat(**FORCED), None, ""),
     ("mistral", chat(asks(), USER), "unanswered_call", "Not the same number"),
     ("mistral", chat(asks(), USER, RESULT), "unanswered_call", "'tool' after role 'user'"),
@@ -91,11 +100,11 @@ def test_the_rows_name_real_rules_and_faults_and_each_added_rule_has_a_case():
 @needs_traffic
 def test_what_a_server_really_took_is_not_refused():
     rows = map(json.loads, (TRAFFIC / "exchanges.jsonl").read_bytes().splitlines())
-    taken = [row for row in rows if row["status"] == 200 and row["provider"] in dialects.COMPATIBLE]
+    taken = [row for row in rows if row["status"] == 200 and row["provider"] != "openai"]
     for row in taken:
-        # That name turned thinking off, and we go by the request alone.
-        body = {**row["request"], **(OFF if row["request"]["model"] == "deepseek-chat" else {})}
-        assert breaches(row["provider"], row["path"], body) == [], row["file"]
+        is_known = row["provider"] in dialects.COMPATIBLE.keys() - {"other"}
+        found = breaches(row["provider"] if is_known else "other", row["path"], row["request"])
+        assert [each for each in found if is_known or each.rule.refuses] == [], row["file"]
     assert len(taken) > 100
 
 

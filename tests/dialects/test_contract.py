@@ -7,7 +7,7 @@ import pytest
 
 from support.wire import SAMPLES, parsed
 from tooldrill.mockserver import dialects
-from tooldrill.mockserver.faults import CannotApply, strike
+from tooldrill.mockserver.faults import CannotApply, apply_fault
 from tooldrill.mockserver.model import ApiError, Call, Incoming, Reply
 
 EACH = pytest.mark.parametrize("form", SAMPLES)
@@ -71,17 +71,17 @@ def test_it_reads_its_own_errors(form):
 
 @EACH
 @STREAMED
-def test_each_fault_strikes_or_says_why_not(form, stream):
-    request, struck = parsed(SAMPLES[form](stream)), set()
+def test_each_fault_applies_or_says_why_not(form, stream):
+    request, applied = parsed(SAMPLES[form](stream)), set()
     for name in dialects.FAULTS:
         try:
             fault = dialects.fault_for(request, name)
             whole = reply_to(request, 0, "完了 🌧") if fault.on_answer else reply_to(request, 2)
-            reply = strike(fault, request, replace(whole), 0)
+            reply = apply_fault(fault, request, replace(whole), 0)
             wire = dialects.render(request, reply, dialects.Memory())
             assert not fault.error or fault.error(request).status >= 400
             assert not fault.wire or fault.wire(request, reply, wire).frames
-            struck.add(name)
+            applied.add(name)
         except CannotApply as reason:
             assert str(reason)
     assert {
@@ -90,8 +90,8 @@ def test_each_fault_strikes_or_says_why_not(form, stream):
         "context_overflow",
         "unknown_tool",
         "empty_answer",
-    } <= struck
-    assert ({"stream_cut", "stream_abort", "stream_error"} <= struck) == stream
+    } <= applied
+    assert ({"stream_cut", "stream_abort", "stream_error"} <= applied) == stream
 
 
 @pytest.mark.parametrize("name", list(dialects.DIALECTS))

@@ -79,6 +79,10 @@ REFUSED = {
         "Invalid value at 'contents[2].parts[0].function_response.response' "
         '(type.googleapis.com/google.protobuf.Struct), "ok"',
     ),
+    "response_reference": (
+        chat(model(call()), user(response(response={"all": [{"$ref": "#/$defs/City"}]}))),
+        "The referenced name `#/$defs/City` in function_response.response does not match",
+    ),
     "args_not_object": (chat(model(call(args=[])), user(response())), 'Unknown name "args" at'),
     "signature_not_base64": (signed("b'\\x12'"), "(TYPE_BYTES), Base64 decoding failed for \"b'"),
     "empty_contents": ((NEW, {"contents": []}), "contents: contents is not specified\n"),
@@ -114,6 +118,14 @@ ACCEPTED = {
     "no properties": declaring({"parameters": {"type": "object", "properties": {}}}),
     "a property named as a keyword": having({"properties": {"const": {"type": "STRING"}}}),
     "JSON Schema": declaring({"parameters_json_schema": {"type": ["object"], "const": {}}}),
+    "a reference in JSON Schema": declaring({"parametersJsonSchema": {"$ref": "#/$defs/a"}}),
+    "a reference before Gemini 3": chat(
+        model(call()), user(response(response={"$ref": "#/a"})), on=OLD
+    ),
+    "a reference to a file": chat(
+        model(call()),
+        user(response(response={"$ref": "a.png"}, parts={"inlineData": {"displayName": "a.png"}})),
+    ),
     "objects for lists": (NEW, {"contents": {"parts": {"text": "Hi"}}, "tools": {}}),
     "a call in each content": chat(model(call()), model(call(None)), user(response(), response())),
     "a response in each": chat(model(call(), call(None)), user(response()), user(response())),
@@ -167,6 +179,26 @@ def test_it_refuses_in_the_real_apis_words_unless_the_rule_is_off(rule):
     assert words in error["message"]
     assert found == [f"protocol.{rule}"]
     assert sent(*request, rules_off=[rule])[0].status_code == 200
+
+
+@pytest.mark.parametrize("key", ["$ref", "ref", "$defs"])
+def test_parameters_cannot_refer_to_definitions(key):
+    [found] = violations(*having({key: "#/$defs/a"}))
+    assert found.rule.refuses and f'Unknown name "{key}"' in found.error.message
+
+
+@pytest.mark.parametrize("stream", [False, True])
+@pytest.mark.parametrize(("name", "is_signed"), [(NEW, True), ("gemini-12", True), (OLD, False)])
+def test_a_plain_answer_is_signed_from_gemini_3_on(name, is_signed, stream):
+    method = "streamGenerateContent" if stream else "generateContent"
+    request = parsed(incoming(f"/v1beta/models/{name}:{method}", chat()[1]))
+    wire = dialects.render(request, Reply("A rather long answer"), dialects.Memory())
+    sent = json.loads(b"".join(wire.frames))
+    chunks = sent if stream else [sent]
+    *earlier, last = [p for chunk in chunks for p in chunk["candidates"][0]["content"]["parts"]]
+    assert not any("thoughtSignature" in part for part in earlier)
+    assert ("thoughtSignature" in last) == is_signed
+    assert violations(*chat(model(*earlier, last), HI, on=name)) == []
 
 
 @pytest.mark.parametrize("rule", WARNED)

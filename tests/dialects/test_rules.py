@@ -204,6 +204,12 @@ CASES = {
         None,
         "Tool choice 'required' must be specified with 'tools' parameter.",
     ),
+    "tools_with_reasoning": (
+        chat(tools=[tool()], model="gpt-5.6"),
+        "reasoning_effort",
+        None,
+        "Function tools with reasoning_effort are not supported for gpt-5.6 in",
+    ),
     "stream_options_without_stream": (
         chat(stream_options={}),
         "stream_options",
@@ -341,13 +347,13 @@ for name, (request, text) in SCHEMAS.items():
 WARNINGS = {
     "long_call_id": chat(asks(call("a" * 41)), result("a" * 41)),
     "long_content": chat({**USER, "content": "x" * 1048577}),
-    "long_description": chat(tools=[tool(description="x" * 1025)]),
+    "long_description": chat(tools=[tool(description="x" * 1048577)]),
     "duplicate_tool": chat(tools=[tool(), tool()]),
     "chosen_tool_missing": chat(
         tools=[tool()], tool_choice={"type": "function", "function": {"name": "g"}}
     ),
     "unknown_parameter": chat(temprature=1),
-    "tools_with_reasoning": chat(tools=[tool()], model="gpt-5.6"),
+    "strict_doubtful_keyword": having({"type": "string", "contentEncoding": "base64"}),
     "schema_typo": having({"type": "string", "desciption": ""}),
     "schema_unknown_required": schema({**EMPTY, "required": ["p"]}),
 }
@@ -361,6 +367,9 @@ ACCEPTED = [
     chat({"role": "user", "content": [{"type": "image_url", "image_url": {"url": "data:,"}}]}),
     chat(tools=[tool(parameters={}), {"type": "custom", "custom": {"name": "g"}}]),
     having({"type": "object"}, strict=False),
+    chat(tools=[tool(description="x" * 5000)]),
+    responses({**USER, "type": "message", "id": "msg_1"}, client_metadata={"turn": "1"}),
+    responses(output(call_id=None, name="notify")),
     responses(tools=[], tool_choice="auto"),
     responses(item(status=None), output(output=[{"type": "input_text", "text": ""}])),
     responses(
@@ -397,6 +406,14 @@ def test_a_refusal_is_in_the_real_words(name):
     assert text in error["message"]
 
 
+def test_reasoning_must_be_followed_by_its_own_message_and_not_by_a_copy():
+    copy = {"role": "assistant", "content": "Hello"}
+    findings, reply = send(responses(REASONING, copy, USER))
+    assert (findings, reply.status_code) == (["protocol.reasoning_alone"], 400)
+    findings, reply = send(responses(copy, USER))
+    assert (findings, reply.status_code) == ([], 200)
+
+
 @pytest.mark.parametrize("name", WARNINGS)
 def test_what_is_not_established_only_warns(name):
     findings, _ = send(WARNINGS[name], otherwise="OK")
@@ -422,6 +439,24 @@ def test_a_context_limit(request_, text):
     assert findings == ["protocol.context_length"]
     assert reply.json()["error"]["code"] == "context_length_exceeded"
     assert text in reply.json()["error"]["message"]
+
+
+@pytest.mark.parametrize(
+    ("model", "effort", "refused"),
+    [
+        ("gpt-5.2", "low", False),
+        ("gpt-5.4-mini", None, False),
+        ("gpt-5.4-mini", "low", True),
+        ("gpt-5.10", None, True),
+        ("gpt-6-sol", None, True),
+        ("gpt-6-sol", "none", False),
+        ("gpt-11", "high", True),
+        ("gpt-35-turbo", None, False),
+    ],
+)
+def test_which_models_refuse_tools_with_reasoning(model, effort, refused):
+    _, reply = send(chat(tools=[tool()], model=model, reasoning_effort=effort))
+    assert (reply.status_code == 400) == refused
 
 
 def test_a_rule_can_be_switched_off():

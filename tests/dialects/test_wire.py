@@ -22,7 +22,7 @@ from support import (
     needs_traffic,
     tools,
 )
-from support.wire import incoming, parsed
+from support.wire import SAMPLES, incoming, parsed
 from tooldrill.mockserver import dialects
 from tooldrill.mockserver.model import Call, Incoming, Reply
 from tooldrill.mockserver.support import sse
@@ -176,6 +176,7 @@ def replies(draw):
     )
 
 
+@pytest.mark.slow
 @given(st.sampled_from(list(REQUESTS)), replies())
 def test_the_sdks_accumulator_gives_what_the_plain_reply_gives(dialect, reply):
     reply.calls = reply.calls if dialect in ("tools", "responses") else reply.calls[:1]
@@ -265,3 +266,11 @@ def test_models_are_listed_and_another_endpoint_is_named():
         assert caught.value.type == "tooldrill_error"
 
     assert findings_of(app, {"say": "Hi"}) == ["protocol.unserved_endpoint"]
+
+
+@pytest.mark.parametrize("form", ["tools", "responses", "anthropic"])
+def test_a_429_names_a_wait_that_slows_nobody(form):
+    request = parsed(SAMPLES[form](False))
+    error = dialects.fault_for(request, "rate_limit").error(request)
+    headers = dialects.of(request).render_error(error).headers
+    assert (headers["retry-after"], headers["retry-after-ms"]) == ("0", "1")

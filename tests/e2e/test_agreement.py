@@ -5,7 +5,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from support import findings_of, found_in, serving, spelt, tiny, tiny_app
+from support import findings_of, found_in, serving, slow, spelt, tiny, tiny_app
 from support.inprocess import cli
 from tooldrill.mockserver import scenario
 from tooldrill.mockserver.http.server import Server
@@ -48,7 +48,7 @@ def in_process(changes):
         return ""
 
 
-@pytest.mark.parametrize("name", APPS)
+@pytest.mark.parametrize("name", [name if name == "correct" else slow(name) for name in APPS])
 def test_all_three_agree(name, tmp_path, monkeypatch):
     changes, answer, findings = APPS[name]
     path, report = tmp_path / "s.yaml", tmp_path / "r.json"

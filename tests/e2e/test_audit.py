@@ -9,6 +9,7 @@ import yaml
 
 from support import checks_in, cli_process, example, slow, tiny_app
 from support.inprocess import cli
+from tooldrill.harness.reports import terminal
 
 # A tutorial's loop, with no SDK so that it starts at once. It logs each run of a tool.
 APP = """
@@ -70,6 +71,7 @@ def test_no_tool_is_called_unless_it_was_chosen(run, tmp_path, arguments, flags,
     assert said in done.stderr
 
 
+@pytest.mark.slow
 def test_the_scorecard_has_one_entry_per_cause_and_a_command_that_repeats_it(run, tmp_path):
     done = run("audit", "--tool=search", "--jobs=2", "--save=saved")
     report = json.loads((tmp_path / "r.json").read_bytes())
@@ -87,14 +89,16 @@ def test_the_scorecard_has_one_entry_per_cause_and_a_command_that_repeats_it(run
     _, program, *arguments = shlex.split(repeat)
     again = cli(*arguments, cwd=tmp_path)
     assert program == "tooldrill"
-    assert again.stdout.endswith("\n1 failed\n")
+    assert "\n1 failed\n" in again.stdout
     assert run("run", "saved/unknown_tool.yaml").returncode == 1
     assert checks_in(tmp_path / "r.json") == {"arguments.crashed_on_unknown_tool"}
 
 
-def test_calls_can_come_from_a_file(run, tmp_path):
+def test_a_file_supplies_arguments_and_chooses_no_tool(run, tmp_path):
     (tmp_path / "s.yaml").write_text("[{call: search, args: {query: real words}}, {say: x}]")
-    assert run("audit", "--from=s.yaml", "--drill=two_rounds").returncode == 0
+    assert run("audit", "--from=s.yaml").returncode == 2
+    assert not (tmp_path / "ran").exists()
+    assert run("audit", "--from=s.yaml", "--tool=search", "--drill=two_rounds").returncode == 0
     assert set((tmp_path / "ran").read_text().splitlines()) == {"search real words"}
 
 
@@ -116,4 +120,22 @@ def test_fuzz_shrinks_a_failure_that_run_repeats(run, tmp_path):
 @pytest.mark.parametrize("app", [tiny_app(), slow(example("weather"))], ids=["tiny", "weather"])
 def test_fuzz_passes_a_correct_app(app):
     done = cli("fuzz", "--all-tools", "--seed=1", "--examples=3", "--", *app)
-    assert (done.returncode, done.stdout.splitlines()[-1]) == (0, "3 passed")
+    assert (done.returncode, "3 passed" in done.stdout.splitlines()) == (0, True)
+
+
+def test_a_log_shows_progress_and_each_cause_as_it_is_found(run, monkeypatch):
+    monkeypatch.setattr(terminal, "_FIRST_SECONDS", 0)
+    done = run("audit", "--tool=search", "--drill=long_arguments", "--drill=unknown_tool")
+    lines = done.stderr.splitlines()
+    assert lines[0] == "Learning how the app uses its tools..."
+    (found,) = [line for line in lines if line.startswith("Found")]
+    assert found == "Found error arguments.crashed_on_unknown_tool at app.py:28, in unknown_tool"
+
+
+def test_the_drills_of_other_providers_are_counted_and_not_listed(run, tmp_path):
+    drills = ["--drill=single_call", "--drill=pause_turn", "--drill=stream_cut"]
+    shown = run("audit", "--tool=search", *drills).stdout
+    assert "  the request is not streamed (stream_cut)\n" in shown
+    assert "  1 drill for APIs that the app does not use\n" in shown
+    assert "pause_turn" not in shown
+    assert "pause_turn" in (tmp_path / "r.json").read_text()

@@ -11,8 +11,8 @@ import pytest
 from support import serving, spelt
 from support.tiny import TOOLS, Tiny
 from tooldrill.harness.control import posted_runs
-from tooldrill.harness.control.origins import Origins
 from tooldrill.harness.settings import Settings
+from tooldrill.mockserver.http.origins import Origins
 from tooldrill.mockserver.http.sessions import Sessions
 
 CALL = {"call": "lookup", "args": {"city": "Paris"}}

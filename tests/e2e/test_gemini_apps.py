@@ -77,7 +77,8 @@ def test_automatic_function_calling_passes_the_audit():
 def test_a_bug_fails_under_its_check_and_no_other(app, check):
     runs = audit(app)
     assert errors_in(runs) == {check}
-    assert "functionCall" in runs["parallel_calls"]["findings"][0]["hint"]
+    finding = next(f for run in runs.values() for f in run["findings"] if f["check"] == check)
+    assert "functionCall" in finding["hint"]
 
 
 def test_the_audit_calls_a_tool_with_no_arguments(monkeypatch):
@@ -96,7 +97,8 @@ def test_an_older_model_only_warns_of_a_dropped_signature():
 @needs("hypothesis")
 def test_fuzzing_passes_a_correct_loop_and_finds_a_bug(tmp_path):
     for app, found in (("ByHand", set()), ("FirstCallOnly", {"dispatch.unanswered_call"})):
-        (tmp_path / "app.py").write_text(f"from support.gemini_loops import *\n{app}().ask()\n")
+        imports = "import google.genai\nfrom support.gemini_loops import *"  # so it starts warm
+        (tmp_path / "app.py").write_text(f"{imports}\n{app}().ask()\n")
         options = "--all-tools", "--seed=1", "--examples=10", "--json=report.json"
         command = "--", sys.executable, "app.py"
         done = cli_process("fuzz", *options, *command, cwd=tmp_path, env={"PYTHONPATH": TESTS})

@@ -1,22 +1,17 @@
-"""The tutorial and each recipe work as written, in an empty folder."""
+"""The tutorial and each recipe work as written, in an empty folder.
 
-import shutil
+Run these with `-m guides`. CI follows the same guides in `dev.py wheel`, from a clean install.
+"""
 
 import pytest
 
-from support import ROOT, guides
+from support import guides
 
-pytestmark = pytest.mark.slow
-RECIPES = guides.recipes(ROOT / "docs" / "recipes.md")
-
-
-def test_the_tutorial(tmp_path):
-    guides.follow((ROOT / "docs" / "tutorial.md").read_text(encoding="utf-8"), tmp_path)
+GUIDES = guides.texts()
 
 
-@pytest.mark.parametrize("title", RECIPES)
-def test_a_recipe(title, tmp_path):
-    if "npm install" in RECIPES[title] and not shutil.which("npm"):
-        pytest.skip("needs Node.js")
-    assert "```sh" in RECIPES[title]
-    guides.follow(RECIPES[title], tmp_path)
+@pytest.mark.guides
+@pytest.mark.parametrize("title", GUIDES)
+def test_a_guide(title, tmp_path):
+    assert "```sh" in GUIDES[title]
+    guides.follow(GUIDES[title], tmp_path)

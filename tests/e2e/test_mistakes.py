@@ -11,7 +11,7 @@ from support.inprocess import cli, run_pytest
 
 # Permissions do not stop root, as which CI often runs. A name that is too long stops anyone.
 PATHS = ["missing.yaml", "empty.yaml", "binary.yaml", "folder.yaml", "loop.yaml", "x" * 300]
-CASSETTE = ROOT / "tests/released/written/plain.yaml"
+CASSETTE = ROOT / "tests/released/written/4748b89/plain.yaml"
 
 
 @pytest.fixture
@@ -98,7 +98,7 @@ def test_the_current_folder_is_gone(folder):
 
 
 @pytest.mark.slow
-def test_a_closed_pipe_does_not_spoil_a_recording(folder):
+def test_a_closed_pipe_does_not_damage_a_recording(folder):
     reader, writer = os.pipe()
     os.close(reader)
     app = tiny_app("print('word ' * 100_000, flush=True)")

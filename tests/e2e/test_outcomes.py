@@ -341,6 +341,22 @@ def test_a_subtest(inside, outcome, checks):
     assert (run["test"]["outcome"], spelt(run["findings"])) == (outcome, checks)
 
 
+@pytest.mark.main_job
+@pytest.mark.parametrize("body", ["bad(drill)", "assert bad(drill)"])
+@pytest.mark.parametrize("option", ["--tb=auto", "--tb=short", "--tb=native", "--tb=no", "-vv"])
+def test_in_ci_a_failure_is_printed_once(tmp_path, body, option):
+    source = f"{HEAD}\ndef test_it(drill):\n    {body}"
+    result = run_pytest(source, option, "--junitxml=j.xml", folder=tmp_path, env={"CI": "true"})
+    assert result.stdout.str().count(f"error {BUG}") == 1
+    assert f"error {BUG}" in ElementTree.parse(tmp_path / "j.xml").find(".//failure").get("message")
+
+
+def test_in_ci_a_failure_that_is_not_ours_keeps_its_whole_summary():
+    source = f"{HEAD}\ndef test_it(drill):\n    good(drill)\n    raise OSError('one\\ntwo')"
+    output = run_pytest(source, env={"CI": "true"}).stdout.str()
+    assert "FAILED test_it.py::test_it - OSError: one\ntwo" in output
+
+
 def test_a_drill_that_outlives_a_test_is_reported_once():
     source = f"""{HEAD}
 @pytest.fixture(scope="module")
@@ -425,6 +441,7 @@ def keys_in(value):
 def test_the_manual_has_every_key_of_the_json_report(tmp_path):
     run_pytest(f"{HEAD}\ndef test_it(drill):\n    good(drill)\n    bad(drill)", folder=tmp_path)
     keys = keys_in(json.loads((tmp_path / "report.json").read_bytes()))
-    page = (ROOT / "docs/ci.md").read_text(encoding="utf-8").partition("## The JSON report")[2]
+    manual = (ROOT / "docs/reference/reports.md").read_text(encoding="utf-8")
+    page = manual.partition("## The JSON report")[2]
     assert {"call_id", "blame", "reruns", "tail"} < keys
     assert [key for key in keys if f"`{key}`" not in page] == []

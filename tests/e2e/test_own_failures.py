@@ -5,7 +5,7 @@ import pytest
 import tooldrill
 from support import findings_of
 from support.loops import Loop
-from tooldrill.harness.judge.checks import dispatch
+from tooldrill.harness.judge.properties import results
 from tooldrill.mockserver import dialects
 
 CALL = {"call": "lookup", "args": {"city": "Paris"}}
@@ -22,5 +22,5 @@ def test_our_own_failure_is_blamed_on_us(monkeypatch):
 
 
 def test_a_failure_in_a_check_fails_the_run_and_blames_us(monkeypatch):
-    monkeypatch.setattr(dispatch, "_form", None)
+    monkeypatch.setattr(results, "constant_words", None)
     assert findings_of(lambda: Loop().ask(), CALL, {"say": "Hi"}) == ["protocol.internal_error"]

@@ -10,6 +10,8 @@ from support import serving, tiny_app
 from support.browsers import DESKTOP, ENTER, PHONE, TAB, started
 from support.inprocess import cli, run_pytest
 from tooldrill.harness import reports
+from tooldrill.harness.judge.checks.replay import MISS
+from tooldrill.harness.judge.verdict import Run
 
 pytestmark = pytest.mark.browser
 
@@ -22,7 +24,7 @@ class Tiny(Tiny):
         json.loads(arguments)
         return super().run(name, arguments)
 """
-DRILLS = ["single_call", "parallel_calls", "same_tool_twice", "cut_off", "endless_calls"]
+DRILLS = ["single_call", "parallel_calls", "same_tool_twice", "cut_off", "same_call_forever"]
 AUDIT = ["audit", "--tool=lookup", "--max-requests=30", *(f"--drill={name}" for name in DRILLS)]
 NASTY = "</script><img src=x onerror=\"document.title='hacked'\">\x1b[2J\u202e&amp;"
 LONG = " ".join(f"word{n:05}" for n in range(1700))
@@ -53,6 +55,10 @@ def test_long(drill):
 def test_huge(drill):
     drill.play(say("Read."))
     ask("many words " * 10_000)
+
+def test_quotes_a_cut(drill):
+    drill.play(say("Before [... 5 characters cut ...] after"))
+    ask("What about test_long?", tools=[{{**TOOLS[0], "function": {{"name": "only_offered"}}}}])
 
 def test_directions(drill):
     drill.play(say("مرحبا بالعالم!\\nHello, world!"))
@@ -142,6 +148,7 @@ def test_causes_are_counted_and_ranked_on_the_first_screen(browser, audit):
     assert [[f"{rank}.", *rest] for rank, *rest in shown] == numbered and len(numbered) == 3
     assert browser.texts(".causes h2") == ["3 causes to fix the worst first"]
     assert browser.value("box(all('.cause').at(-1)).bottom") < DESKTOP[1]
+    assert browser.texts(".cause .proof")[0].startswith("Proof (refusal) Request 2 ")
     assert "when a reply has several calls" in browser.texts(".cause > summary")[0]
 
 
@@ -233,6 +240,60 @@ def test_each_edit_of_a_prompt_is_marked(browser, replay):
     assert browser.texts(".cause ins mark") == ["fully", "stick", "500"]
     (diff,) = browser.texts(".cause .diff")
     assert "keep [-to-] the point" in diff and "{+" not in diff
+
+
+def test_a_miss_is_shown_once(browser, replay):
+    browser.open(replay)
+    shown = browser.value("document.body.innerText")
+    assert shown.count("No recorded request matches") == 2  # as its cause, and at its request
+    assert len(browser.texts(".diff")) == shown.count("To excuse") == 1
+
+
+def test_a_long_difference_unfolds(browser, suite, tmp_path):
+    rows = [f"- [-{LONG}-] stays", *(f"+ line {n}" for n in range(60))]
+    miss = MISS.found("\n".join(["It differs:", *rows]))
+    reports.write([reports.to_data(Run("c.yaml", [miss]))], html=tmp_path / "r.html")
+    browser.open((tmp_path / "r.html").as_uri())
+    assert browser.texts(".cause del mark")[0].endswith("…")
+    browser.click(".cause button", "more lines")
+    browser.click(".cause button", "Show all")
+    assert browser.texts(".cause del mark") == [LONG] and len(browser.texts(".cause ins")) == 60
+
+
+def test_the_top_names_the_app_and_the_time(browser, audit, suite):
+    browser.open(audit[0])
+    assert "Tiny().ask" in browser.texts(".app")[0]
+    assert abs(browser.value("Date.parse(one('time').dateTime)") / 1000 - time.time()) < 3600
+    browser.open(suite[0])
+    assert browser.texts(".app")[0].endswith(": pytest test_it.py")
+    assert browser.texts(".pytest") == [f"pytest: {len(suite[1])} passed (exit status 0)"]
+
+
+@pytest.mark.parametrize(
+    ("more", "headline"),
+    [
+        ("assert False", "pytest failed"),
+        ("raise KeyboardInterrupt", "Incomplete"),
+    ],
+)
+def test_the_headline_is_no_greener_than_pytest(browser, tmp_path, more, headline):
+    tests = f"def test_a(drill): drill.expect_no_requests()\ndef test_b(): {more}"
+    run_pytest(tests, "--drill-html=r.html", folder=tmp_path)
+    browser.open((tmp_path / "r.html").as_uri())
+    assert browser.texts("h1") == [headline]
+    assert browser.value("all('header .meter span').map((part) => part.className)") == ["failed"]
+
+
+def test_the_filter_puts_names_first_and_ignores_tools_that_were_only_offered(browser, suite):
+    for words, first, count in [("cut", "test_quotes_a_cut", 2), ("only_offered", None, 0)]:
+        browser.open(f"{suite[0]}#filter={words}")
+        shown = [name.partition("::")[2] for name in browser.texts(".run .name")]
+        assert (next(iter(shown), None), len(shown)) == (first, count)
+
+
+def test_the_models_own_words_are_not_taken_for_a_cut(browser, suite):
+    open_test(browser, suite, "test_quotes_a_cut")
+    assert browser.texts(".answer .said") == ["Before [... 5 characters cut ...] after"]
 
 
 @pytest.mark.parametrize("width", [320, 390])
@@ -333,7 +394,7 @@ def test_agents_turns_and_the_provider_show(browser, suite):
     assert browser.texts(".agents dd") == ["You route. lookup", "You refund. refund"]
     assert browser.texts(".speakers") == ["Turn 1 · Agent 1", "Agent 2", "Turn 2"]
     assert browser.texts(".about") == ["openai · m · chat completions"]
-    assert browser.texts(".gaps code") == ["refund"]
+    assert browser.texts(".gaps code") == ["only_offered", "refund"]
 
 
 def test_several_providers_and_unwatched_tools_show(browser, suite, tmp_path):

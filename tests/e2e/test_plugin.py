@@ -120,7 +120,7 @@ def test_hangs(drill):
 @pytest.mark.parametrize(
     "options",
     [
-        [],
+        slow([]),
         slow(
             ["-n2", "--cov=support", "--record-mode=none"],
             marks=[needs("xdist", "pytest_cov", "pytest_recording")],
@@ -354,7 +354,7 @@ def test_assertion(drill):
         "--drill-junit=out/junit.xml",
     )
     result.assert_outcomes(passed=1, failed=4, skipped=1)
-    result.stdout.fnmatch_lines(["*runs real tools, so choose them*", "  lookup", "  note"])
+    result.stdout.fnmatch_lines(["*no tool is chosen*stub_tools=True*", "  lookup", "  note"])
     result.stdout.fnmatch_lines(["family *passed *failed *warned *skipped"])
     assert {path.name for path in (folder / "out").iterdir()} == {"report.html", "junit.xml"}
 

@@ -82,6 +82,7 @@ def test_junit(folder):
     assert "<img src=x" in case[0].text
 
 
+@pytest.mark.slow
 def test_a_terminal_gets_colour_and_keeps_its_layout(folder):
     shown = at_a_terminal(folder)
     plain = re.sub(r"\x1b\[[\d;]*m", "", shown)

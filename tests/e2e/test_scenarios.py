@@ -114,7 +114,7 @@ class ResponsesStream(Responses):
 
 
 @pytest.mark.parametrize("name", [n for n in FAULTS if {"tools", "responses"} & {*forms_with(n)}])
-def test_every_fault_strikes_from_a_scenario(name):
+def test_a_scenario_can_inject_every_fault(name):
     fault = FAULTS[name]
     on_text = name in ("split_utf8", "split_surrogates", "empty_tool_calls")
     step = SAY if on_text else {"calls": [NOTE if name == "stringified_json" else CALL, NOTE]}

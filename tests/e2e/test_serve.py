@@ -8,7 +8,7 @@ import httpx2
 import openai
 import pytest
 
-from support import serving
+from support import serving, slow
 from support.inprocess import cli
 
 MAP = "scenarios/tokyo-map.yaml"
@@ -22,7 +22,7 @@ def test_a_busy_port():
     assert done.stderr == f"tooldrill: cannot listen on 127.0.0.1:{port}: Address already in use\n"
 
 
-@pytest.mark.parametrize("legacy", [False, True], ids=["tools", "functions"])
+@pytest.mark.parametrize("legacy", [False, slow(True)], ids=["tools", "functions"])
 def test_fifty_conversations_at_once(legacy):
     functions = [{"name": name} for name in ("geocoding", "get_map")]
     tools = [{"type": "function", "function": function} for function in functions]
@@ -55,6 +55,7 @@ def test_fifty_conversations_at_once(legacy):
     assert len({step["conversation"] for step in report["runs"][0]["timeline"]}) == 50
 
 
+@pytest.mark.slow
 def test_serve_picks_by_prompt_and_keeps_its_verdict_until_reset():
     def ask(text, **more):
         body = {"model": "m", "messages": [{"role": "user", "content": text}], **more}

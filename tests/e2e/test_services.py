@@ -130,7 +130,7 @@ def test_a_crash_that_the_user_does_not_report_says_so():
 def test_it_is_started_again_after_its_death():
     dies = "Tiny.at_cap = lambda self: os._exit(3)"
     drive("audit", "--all-tools", "--drill=endless_calls", "--drill=two_rounds", changes=dies)
-    assert by_run()["two_rounds"] == [] and by_run()["endless_calls"] == ["terminate.crashed"]
+    assert by_run()["two_rounds"] == [] and by_run()["endless_calls"] == ["dispatch.crashed"]
     assert len(starts()) == 2
 
 

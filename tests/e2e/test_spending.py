@@ -15,7 +15,7 @@ from support.providers import acme  # noqa: F401
 from support.tiny import Tiny
 from tooldrill.harness.settings import Settings
 from tooldrill.harness.targets import environment
-from tooldrill.harness.targets.barriers import Barriers
+from tooldrill.harness.targets.blocklist import Blocklist
 from tooldrill.mockserver.dialects import PROVIDERS, known
 from tooldrill.mockserver.support.redact import DUMMY
 
@@ -87,17 +87,44 @@ def test_a_recording_has_the_real_keys_and_the_next_run_has_not(tmp_path, monkey
 
 @pytest.mark.parametrize("host", ["127.0.0.1", "localhost", "[::1]"])
 @pytest.mark.parametrize("name", ["groq", *(p.name for p in PROVIDERS if p.name != "openai")])
-def test_a_provider_on_loopback_is_left_alone_unless_it_is_named(monkeypatch, name, host):
+def test_a_provider_on_loopback_may_be_a_gateway_so_it_gets_our_url(monkeypatch, name, host):
     provider = known.providers()[name]
     url, key = provider.url_variables[0], next(iter(provider.key_headers))
     monkeypatch.setenv(url, f"http://{host}:9")
-    monkeypatch.setenv(key, "for-my-mock")
-    assert (variables()[url], variables()[key]) == (f"http://{host}:9", "for-my-mock")
-    named = variables(provider=Settings().with_provider(name).provider)
-    assert (named[url].startswith("http://127.0.0.1:1"), named[key]) == (True, DUMMY)
+    monkeypatch.setenv(key, "made-up")
+    assert (variables()[url].startswith("http://127.0.0.1:1"), variables()[key]) == (True, DUMMY)
+    left = variables(leave_providers=(name,))
+    assert (left[url], left[key]) == (f"http://{host}:9", "made-up")
 
 
-def test_a_suites_own_mock_is_still_reached(monkeypatch):
+@pytest.mark.parametrize("name", [key for p in known.providers().values() for key in p.other_keys])
+def test_a_clouds_key_is_withheld_and_never_made_empty(monkeypatch, name):
+    monkeypatch.delenv(name, raising=False)
+    assert name not in variables()
+    monkeypatch.setenv(name, "made-up")
+    assert (variables()[name], variables(recording=True)[name]) == (DUMMY, "made-up")
+
+
+def test_litellms_url_for_azure_becomes_ours_where_it_is_set(monkeypatch):
+    assert "AZURE_API_BASE" not in variables()
+    monkeypatch.setenv("AZURE_API_BASE", "https://azure.example.test")
+    assert variables()["AZURE_API_BASE"] == "http://127.0.0.1:1"
+
+
+def test_no_variable_of_a_served_provider_is_empty(tmp_path, monkeypatch):
+    """Old SDKs make a header of an empty token, which their HTTP library refuses to send."""
+    monkeypatch.chdir(tmp_path)
+    names = [name for p in PROVIDERS for name in (*p.key_headers, *p.other_keys)]
+    elsewhere = environment.for_elsewhere("http://127.0.0.1:1/v1", Settings())
+    for env in (variables(), variables(recording=True), elsewhere):
+        assert [name for name in names if env.get(name) == ""] == []
+    (tmp_path / ".env").write_text("ANTHROPIC_AUTH_TOKEN=made-up")
+    assert variables()["ANTHROPIC_AUTH_TOKEN"] == DUMMY
+
+
+def test_a_suites_own_mock_is_reached_once_its_provider_is_left(tmp_path, monkeypatch):
+    (tmp_path / "pyproject.toml").write_text('[tool.tooldrill]\nleave_providers = ["acme"]')
+    monkeypatch.chdir(tmp_path)
     with upstream.canned(lambda handler: handler.reply(upstream.completion("Mine"))) as (url, seen):
         monkeypatch.setenv("ACME_URL", url)
 
@@ -127,9 +154,9 @@ def test_the_guard_stops_a_known_providers_host():
     ],
 )
 def test_the_decision_on_real_hosts_with_no_connection(host, name):
-    assert f"real API of {name}" in Barriers(Settings()).reason(host, 443)
-    assert Barriers(Settings(leave_providers=(name,))).reason(host, 443) is None
-    assert Barriers(Settings()).reason(f"{host}.example.test", 443) is None
+    assert f"real API of {name}" in Blocklist(Settings()).reason(host, 443)
+    assert Blocklist(Settings(leave_providers=(name,))).reason(host, 443) is None
+    assert Blocklist(Settings()).reason(f"{host}.example.test", 443) is None
 
 
 def test_a_url_that_the_app_sets_over_ours_is_stopped():
@@ -155,7 +182,8 @@ def test_a_test_may_patch_in_a_server_of_its_own():
         assert findings_of(app, SAY) == []
 
 
-def test_a_command_whose_dotenv_file_wins_is_told_so(run, tmp_path):
+def test_a_command_beyond_the_guards_reach_is_told_of_its_dotenv_file(run, tmp_path):
+    """The tiny app runs with -S, and ignores proxies."""
     overriding = tiny_app("os.environ.update([open('.env').read().split('=', 1)])")
     with upstream.canned(lambda handler: handler.reply(upstream.completion("Paid"))) as (url, _):
         (tmp_path / ".env").write_text(f"OPENAI_BASE_URL={url}")

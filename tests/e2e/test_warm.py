@@ -3,7 +3,6 @@
 import json
 import os
 import shutil
-import ssl
 import subprocess
 import sys
 import venv
@@ -23,7 +22,10 @@ ASK = "from tiny import *\nprint(Tiny().ask(sys.argv[1]))\n"
 
 
 class Project:
-    """An app with installed libraries. Each module notes its name in `log` when it is imported."""
+    """An app with installed libraries. Each module notes its name in `log` when it is imported.
+
+    A library that is to be shared has the name of a known one: `distro` or `tenacity`.
+    """
 
     def __init__(self, folder):
         self.folder, self.installed = folder, folder / "site-packages"
@@ -43,7 +45,7 @@ class Project:
         path.write_text(NOTE.format(name) + code)
 
     def app(self, code, ask=ASK):
-        (self.folder / "app.py").write_text(f"import os, sys\n{NOTE.format('app')}{code}\n{ask}")
+        (self.folder / "app.py").write_text(f"import os, sys\n{code}\n{NOTE.format('app')}{ask}")
 
     def run(self, *flags, times=4, command=(sys.executable, "app.py"), steps=STEPS):
         names = [f"{n}.yaml" for n in range(times)]
@@ -51,10 +53,9 @@ class Project:
             (self.folder / name).write_text(json.dumps({"prompt": f"Hi 東 {n}", "steps": steps}))
         arguments = ["run", *names, "--json=r.json", *flags, "--", *command, "{prompt}"]
         done = cli(*arguments, cwd=self.folder, env=self.env)
-        self.said, self.runs = (
-            done.stderr,
-            json.loads((self.folder / "r.json").read_bytes())["runs"],
-        )
+        notes = (line for line in done.stderr.splitlines() if line.startswith("tooldrill:"))
+        self.said = "\n".join(notes)  # and not the lines of progress
+        self.runs = json.loads((self.folder / "r.json").read_bytes())["runs"]
         return [spelt(run["findings"]) for run in self.runs]
 
     def imports(self, name):
@@ -64,19 +65,25 @@ class Project:
         return [run["outcome"]["output"] for run in self.runs]
 
 
+def children():
+    """All but the reaper, which stays as long as tooldrill's process does."""
+    found = psutil.Process().children(recursive=True)
+    return {each for each in found if not "".join(each.cmdline()).endswith("reaper.py")}
+
+
 @pytest.fixture
 def project(tmp_path):
-    before = set(psutil.Process().children(recursive=True))
+    before = children()
     yield Project(tmp_path)
-    assert set(psutil.Process().children(recursive=True)) <= before
+    assert children() <= before
 
 
 def test_libraries_are_imported_ahead_and_the_app_runs_afresh(project):
-    project.library("heavy", "import os\nURL = os.environ['OPENAI_BASE_URL']\nseen = []")
+    project.library("distro", "import os\nURL = os.environ['OPENAI_BASE_URL']\nseen = []")
     project.app("""
-import atexit, heavy
-heavy.seen.append(sys.argv[1])
-print(heavy.seen, heavy.URL == os.environ["OPENAI_BASE_URL"], os.environ["TOOLDRILL_PROMPT"])
+import atexit, distro
+distro.seen.append(sys.argv[1])
+print(distro.seen, distro.URL == os.environ["OPENAI_BASE_URL"], os.environ["TOOLDRILL_PROMPT"])
 print(input(), __name__, os.path.basename(os.environ["PYTHONPATH"]))
 atexit.register(print, "bye")
 unclosed = open(sys.argv[1][-1] + ".txt", "w")
@@ -87,43 +94,92 @@ unclosed.write("kept")
         f"['Hi 東 {n}'] True Hi 東 {n}\nHi 東 {n} __main__ site-packages\nSunny.\nbye\n"
         for n in range(4)
     ]
-    assert (project.imports("heavy"), project.imports("app"), project.said) == (2, 4, "")
+    assert (project.imports("distro"), project.imports("app"), project.said) == (2, 4, "")
     assert (project.folder / "3.txt").read_text() == "kept"
 
 
+OWN_PID = "import os\nPID = os.getpid()\n"
+
+
+@pytest.mark.parametrize(
+    "first",
+    [
+        "os.chdir('.')",
+        slow("sys.patched = 1"),
+        slow("import settings"),
+        slow("import unknown"),
+        slow("from package import settings"),
+        slow("if True:\n    import tenacity"),
+    ],
+    ids=["a call", "a patch", "its own module", "an unknown library", "a submodule", "a condition"],
+)
+def test_nothing_is_imported_ahead_once_the_app_has_done_more_than_import(project, first):
+    project.library("distro")
+    project.library("tenacity", OWN_PID)
+    project.library("unknown")
+    (project.folder / "package").mkdir()
+    for name in ("settings.py", "package/settings.py"):
+        (project.folder / name).write_text("import os\nos.environ['DRY_RUN'] = '1'")
+    project.app(f"import distro\n{first}\nimport tenacity\nassert tenacity.PID == os.getpid()")
+    assert project.run(times=3) == [[]] * 3
+    assert (project.imports("distro"), project.imports("tenacity")) == (2, 3)
+
+
+@pytest.mark.slow
+def test_the_first_imports_of_the_apps_own_modules_are_shared_too(project):
+    project.library("distro")
+    (project.folder / "loop.py").write_text("'The loop.'\nLIMIT = 3\nimport distro\nprint(LIMIT)")
+    project.app("import loop")
+    assert project.run() == [[]] * 4
+    assert (project.imports("distro"), project.printed()) == (2, ["3\nSunny.\n"] * 4)
+
+
+@pytest.mark.slow
+def test_the_apps_own_module_is_not_taken_for_the_library_of_its_name(project):
+    project.library("distro")
+    (project.folder / "distro.py").write_text(OWN_PID)
+    project.app("import distro\nassert distro.PID == os.getpid()")
+    assert project.run(times=2) == [[]] * 2
+    assert project.imports("distro") == 0
+
+
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "code",
     [
-        slow(
-            "import threading\nthreading.Thread(target=threading.Event().wait, daemon=True).start()"
-        ),
-        slow("import os\nos.environ['TOOLDRILL_PROMPT']"),
-        slow("import os\nos.environ.get('SET_BY_THE_APP')"),
-        slow("held = open('held', 'w')"),
-        slow("try:\n    import tiny\nexcept ImportError:\n    pass"),
+        "import threading\nthreading.Thread(target=threading.Event().wait, daemon=True).start()",
+        "held = open('held', 'w')",
+        "print('deprecated')",
+        "try:\n    import unknown\nexcept BaseException:\n    pass",
     ],
-    ids=["a thread", "the prompt", "the app's variable", "an open file", "the app's module"],
+    ids=["a thread", "an open file", "output", "an unknown library"],
 )
-def test_a_library_that_a_fork_would_spoil_is_imported_in_each_run(project, code):
-    project.library("plain")
-    project.library("odd", f"import os\nPID = os.getpid()\n{code}")
-    project.library("user", "from odd import PID")
-    project.app("""
-os.environ["SET_BY_THE_APP"] = "1"
-import plain, odd, user
-assert odd.PID == user.PID == os.getpid()
-""")
-    assert project.run(times=6) == [[]] * 6
-    assert project.imports("plain") < 6 and project.said == ""
+def test_a_known_library_that_cannot_be_shared_is_imported_in_each_run(project, code):
+    project.library("distro")
+    project.library("unknown")
+    project.library("tenacity", OWN_PID + code)
+    project.app("import distro, tenacity\nassert tenacity.PID == os.getpid()")
+    assert project.run() == [[]] * 4
+    assert (project.imports("distro"), project.said) == (3, "")
+    assert project.imports("unknown") == (4 if "unknown" in code else 0)
+
+
+@pytest.mark.slow
+def test_what_the_app_leaves_with_a_shared_library_is_finalised(project):
+    project.library("distro")
+    project.app("import distro\nlog = distro.log = open('rows', 'a')\nlog.write('row ')")
+    assert project.run(times=3) == [[]] * 3
+    assert (project.folder / "rows").read_text() == "row " * 3
 
 
 @pytest.mark.parametrize("form", [slow("script"), slow("-m"), slow("launcher"), slow("env")])
 def test_an_app_in_its_own_environment_is_run_afresh_and_watched(project, form):
     python = project.own_python()
-    project.library("heavy")
-    project.library("tool/__init__")
+    project.library("distro")
+    (project.installed / "tool").mkdir()
+    (project.installed / "tool" / "__init__.py").touch()
     code = """
-import importlib.util, sys, heavy, tiny
+import importlib.util, sys, distro, tiny
 assert not importlib.util.find_spec("tooldrill")
 def lookup(city):
     return city
@@ -131,7 +187,8 @@ def main():
     tiny.lookup = lambda city: (lookup(city), lookup(city))[0]
     tiny.Tiny().ask(sys.argv[1])
 """
-    project.library("tool/main", code + "if __name__ == '__main__': main()")
+    code += NOTE.format("tool/main") + "if __name__ == '__main__': main()"
+    (project.installed / "tool" / "main.py").write_text(code)
     shutil.move(project.folder / "tiny.py", project.installed)
     launcher = project.folder / "launch"
     launcher.write_text(f"#!{python}\nimport sys\nfrom tool.main import main\nsys.exit(main())")
@@ -144,66 +201,33 @@ def main():
         "env": ["env", "A=b", python, "-m", "tool.main"],
     }[form]
     assert project.run(command=command) == [["dispatch.ran_twice"]] * 4
-    assert (project.imports("heavy"), project.imports("tool/main")) == (2, 4)
-
-
-def test_an_error_is_confirmed_cold_once_for_its_cause(project):
-    project.library("heavy")
-    project.app("import heavy", ASK + "if not sys.argv[1].endswith('0'): [][0]")
-    assert project.run() == [[], *[["terminate.crashed"]] * 3]
-    assert (project.imports("heavy"), project.imports("app")) == (3, 5)
-    assert len({run["outcome"]["trace"] for run in project.runs[1:]}) == 1
-
-
-@pytest.mark.slow
-def test_an_error_that_only_a_fork_has_is_not_reported(project):
-    project.library("heavy", "import os\nPID = os.getpid()")
-    project.app("import heavy\nassert heavy.PID == os.getpid()")
-    assert project.run() == [[]] * 4
-    assert "1.yaml had chain.no_request when warm, and not when cold" in project.said
+    assert (project.imports("distro"), project.imports("tool/main")) == (2, 4)
 
 
 @pytest.mark.slow
 def test_an_error_that_comes_of_runs_meeting_is_not_reported(project):
     project.app("""
 import atexit, time
-if sys.argv[1][-1] > "1":  # the first two are cold
-    os.mkdir("lock")
-    atexit.register(os.rmdir, "lock")
-    time.sleep(1)
+os.mkdir("lock")
+atexit.register(os.rmdir, "lock")
+time.sleep(1)
 """)
-    assert project.run("--jobs=2", times=5) == [[]] * 5
+    assert project.run("--jobs=2", times=2) == [[]] * 2
     assert "one run at a time from here on" in project.said and "cold" not in project.said
 
 
 @pytest.mark.slow
-def test_other_runs_go_on_while_an_error_is_confirmed(project):
-    project.library("heavy", "import os\nPID = os.getpid()")
-    crash = """
-import time
-if sys.argv[1].endswith("2"):
-    while heavy.PID == os.getpid() and not os.path.exists("7"):  # cold, it waits for the last
-        time.sleep(0.01)
-    [][0]
-open(sys.argv[1][-1], "w").close()
-"""
-    project.app("import heavy", ASK + crash)
-    found = project.run("--jobs=2", "--timeout=20", times=8)
-    assert (found, project.said) == ([[], [], ["terminate.crashed"], *[[]] * 5], "")
-
-
-@pytest.mark.slow
 def test_cold_and_no_spy(project):
-    project.library("heavy")
+    project.library("distro")
     twice = """
 import tiny
 run = tiny.Tiny.run
 tiny.Tiny.run = lambda *a, **k: run(*a, **k) and run(*a, **k)"""
-    project.app(f"import heavy\n{twice}")
+    project.app(f"import distro\n{twice}")
     assert project.run("--cold", times=3) == [["dispatch.ran_twice"]] * 3
-    assert project.imports("heavy") == 3 and "--cold" in project.runs[0]["command"]
+    assert project.imports("distro") == 3 and "--cold" in project.runs[0]["command"]
     assert project.run("--no-spy", times=3) == [[]] * 3
-    assert project.imports("heavy") == 5 and "--no-spy" in project.runs[0]["command"]
+    assert project.imports("distro") == 5 and "--no-spy" in project.runs[0]["command"]
 
 
 @pytest.mark.parametrize(
@@ -221,11 +245,10 @@ def test_it_says_why_it_runs_cold(project, command, reason):
 
 @pytest.mark.slow
 @needs("gevent")
-def test_gevent_runs_cold_with_the_spy(project):
+def test_the_spy_works_under_gevent(project):
     project.app("from gevent import monkey\nmonkey.patch_all()")
     steps = [{**STEPS[0], "runs": 1}, STEPS[1]]
     assert project.run(times=3, steps=steps) == [[]] * 3
-    assert "gevent must be imported before other libraries" in project.said
 
 
 @pytest.mark.slow
@@ -240,7 +263,7 @@ if sys.argv[1].endswith("1"):
     assert project.run("--timeout=2", "--jobs=1", times=3) == [[], ["chain.no_request"], []]
     pids = list(map(int, (project.folder / "pids").read_text().split()))
     left = [psutil.Process(pid) for pid in pids if psutil.pid_exists(pid)]
-    assert len(pids) == 2 and all(each.status() == psutil.STATUS_ZOMBIE for each in left)
+    assert len(pids) == 1 and all(each.status() == psutil.STATUS_ZOMBIE for each in left)
 
 
 @pytest.mark.slow
@@ -248,23 +271,6 @@ def test_the_apps_own_sitecustomize_still_runs(project):
     project.library("sitecustomize", "import builtins\nbuiltins.CUSTOM = 1")
     project.app("assert CUSTOM")
     assert project.run(times=3) == [[]] * 3
-
-
-@pytest.mark.slow
-@pytest.mark.skipif(not ssl.get_default_verify_paths().cafile, reason="needs a bundle of roots")
-def test_a_warm_run_trusts_the_same_roots(project):
-    bundle = project.installed / "roots" / "cacert.pem"
-    project.library("roots/__init__", "import ssl")
-    shutil.copy(ssl.get_default_verify_paths().cafile, bundle)
-    project.app(f"""
-import roots, ssl
-context = ssl.create_default_context(cafile={str(bundle)!r})
-context.wrap_bio(ssl.MemoryBIO(), ssl.MemoryBIO(), server_hostname="a.test")
-print(ssl.SSLContext.__base__.cert_store_stats(context)["x509_ca"])
-""")
-    project.run(times=2)
-    cold, warm = project.printed()
-    assert cold == warm and int(warm.split()[0]) > 1
 
 
 def other_pythons():
@@ -282,8 +288,8 @@ def other_pythons():
 @pytest.mark.slow
 def test_in_other_versions_of_python(project):
     pythons = other_pythons() or pytest.skip("there is no other Python here")
-    project.library("heavy")
-    project.app("import heavy")
+    project.library("distro")
+    project.app("import distro")
     steps = [{**STEPS[0], "runs": 0}, STEPS[1]]
     for minor, python in pythons.items():
         found = project.run(command=[python, "app.py"], times=3, steps=steps)

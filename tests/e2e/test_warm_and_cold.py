@@ -70,7 +70,7 @@ def test_on_a_loop_whose_bugs_only_the_spy_proves(tmp_path):
         "two_rounds": ("passed", []),
         "read_write_read": ("warned", ["dispatch.stale_result?"]),
         "cut_off": ("failed", ["arguments.crashed_on_syntax"]),
-        "tool_raises": ("failed", ["dispatch.tool_error_escaped"]),
+        "tool_raises": ("warned", ["dispatch.tool_error_escaped?"]),
         "tool_returns_object": ("passed", []),
     }
 

@@ -1,6 +1,6 @@
 """The app with which the files in written/ were made. Its requests must never change.
 
-python -S app.py [plain | streamed | responses | embeddings | crashes]
+python -S app.py [plain | streamed | responses | embeddings | anthropic | gemini | crashes]
 """
 
 import json
@@ -14,9 +14,9 @@ TOOL = {"name": "lookup", "parameters": CITY}
 history = [{"role": "user", "content": os.environ["TOOLDRILL_PROMPT"]}]
 
 
-def post(path, **body):
-    data = json.dumps({"model": "gpt-4o-mini", **body}).encode()
-    url = os.environ["OPENAI_BASE_URL"] + path
+def post(path, variable="OPENAI_BASE_URL", **body):
+    data = json.dumps(body if MODE == "gemini" else {"model": "gpt-4o-mini", **body}).encode()
+    url = os.environ[variable].rstrip("/") + path
     request = urllib.request.Request(url, data, {"content-type": "application/json"})
     with urllib.request.urlopen(request) as reply:
         return reply.read().decode()
@@ -72,6 +72,34 @@ def responses():
     return "I gave up."
 
 
+def anthropic():
+    given = {"model": "claude-sonnet-4-5", "max_tokens": 100, "messages": history}
+    tools = [{"name": "lookup", "input_schema": CITY}]
+    for _ in range(10):
+        reply = post("/v1/messages", "ANTHROPIC_BASE_URL", tools=tools, **given)
+        *_, last = blocks = json.loads(reply)["content"]
+        if last["type"] == "text":
+            return last["text"]
+        result = {"tool_use_id": last["id"], "content": run(json.dumps(last["input"]))}
+        history.append({"role": "assistant", "content": blocks})
+        history.append({"role": "user", "content": [{"type": "tool_result", **result}]})
+    return "I gave up."
+
+
+def gemini():
+    path = "/v1beta/models/gemini-2.5-flash:generateContent"
+    contents = [{"role": "user", "parts": [{"text": history[0]["content"]}]}]
+    tools = [{"functionDeclarations": [TOOL]}]
+    for _ in range(10):
+        reply = post(path, "GOOGLE_GEMINI_BASE_URL", contents=contents, tools=tools)
+        content = json.loads(reply)["candidates"][0]["content"]
+        if not (call := content["parts"][-1].get("functionCall")):
+            return content["parts"][-1]["text"]
+        result = {"name": call["name"], "response": json.loads(run(json.dumps(call["args"])))}
+        contents += [content, {"role": "user", "parts": [{"functionResponse": result}]}]
+    return "I gave up."
+
+
 if MODE == "embeddings":
     print(json.loads(post("/embeddings", input="Tokyo"))["data"][0]["embedding"])
-print(responses() if MODE == "responses" else chat())
+print({"responses": responses, "anthropic": anthropic, "gemini": gemini}.get(MODE, chat)())

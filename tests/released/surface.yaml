@@ -1,4 +1,4 @@
-# What 4748b89 released. A later release may add to it. Never remove or change an entry.
+# What 4748b89 and e447001 released. A later release may add to it. Never remove an entry.
 commands:
   audit:
   - --tool NAME
@@ -20,6 +20,16 @@ commands:
   - --jobs N
   - --max-requests N
   - --gives-up-with CODE
+  - --answer-tool NAME
+  - --provider NAME
+  - --loose PART
+  - --intercept HOST
+  - --base-url-variable NAME
+  - --leave-provider NAME
+  - --service CMD
+  - --port N
+  - --cold
+  - --no-spy
   run:
   - --json FILE
   - --junit FILE
@@ -33,6 +43,16 @@ commands:
   - --jobs N
   - --max-requests N
   - --gives-up-with CODE
+  - --answer-tool NAME
+  - --provider NAME
+  - --loose PART
+  - --intercept HOST
+  - --base-url-variable NAME
+  - --leave-provider NAME
+  - --service CMD
+  - --port N
+  - --cold
+  - --no-spy
   fuzz:
   - --tool NAME
   - --all-tools
@@ -53,6 +73,16 @@ commands:
   - --jobs N
   - --max-requests N
   - --gives-up-with CODE
+  - --answer-tool NAME
+  - --provider NAME
+  - --loose PART
+  - --intercept HOST
+  - --base-url-variable NAME
+  - --leave-provider NAME
+  - --service CMD
+  - --port N
+  - --cold
+  - --no-spy
   record:
   - --upstream URL
   - --prompt TEXT
@@ -68,6 +98,15 @@ commands:
   - --jobs N
   - --max-requests N
   - --gives-up-with CODE
+  - --changed
+  - --answer-tool NAME
+  - --provider NAME
+  - --loose PART
+  - --intercept HOST
+  - --base-url-variable NAME
+  - --leave-provider NAME
+  - --service CMD
+  - --port N
   serve:
   - --port PORT
   - --host HOST
@@ -83,6 +122,10 @@ commands:
   - --jobs N
   - --max-requests N
   - --gives-up-with CODE
+  - --allow-host NAME
+  - --answer-tool NAME
+  - --provider NAME
+  - --loose PART
   lint:
   - --json FILE
   - --junit FILE
@@ -96,6 +139,9 @@ commands:
   - --jobs N
   - --max-requests N
   - --gives-up-with CODE
+  - --answer-tool NAME
+  - --provider NAME
+  - --loose PART
   convert:
   - --conversation N
   checks:
@@ -105,6 +151,10 @@ commands:
   drills:
   - --json FILE
   schema: []
+  diff:
+  - --redact REGEX
+  - --ignore REGEX
+  - --loose PART
 pytest_options:
 - --drill-record=missing
 - --drill-record=all
@@ -112,6 +162,8 @@ pytest_options:
 - --drill-json=report.json
 - --drill-junit=r.xml
 - --drill-html=r.html
+- --drill-record=changed
+- --drill-upstream=anthropic=http://127.0.0.1:1
 names:
 - Drill
 - DrillFailed
@@ -121,18 +173,22 @@ names:
 - audit
 - strategies
 signatures:
-  audit: (test=None, /, *, tools=(), all_tools=False, calls_from=None, drills=(), all_drills=False)
-  Drill: (name='drill')
-  Drill.play: (*script, **keys)
-  Drill.cassette: (path=None, *, ignore=(), redact=(), record=None)
+  audit: (test=None, /, *, tools=(), all_tools=False, calls_from=None, drills=(), all_drills=False, answer_tool=None, gives_up_with=(), provider=None)
+  Drill: (name='drill', *, gives_up_with=(), provider=None)
+  Drill.play: (*script, gives_up_with=(), provider=None, **keys)
+  Drill.cassette: (path=None, *, ignore=(), redact=(), record=None, loose=(), gives_up_with=(), provider=None)
   Drill.watch: (*tools, **named)
   Drill.stub: (tool, *, returns=..., raises=None)
   Drill.allow: (*checks)
-  Finding: (check, severity, message, request, hint, blame='app', count=1)
+  Finding: (check, severity, message, request, hint, blame='app', count=1, circumstances=())
   ToolCall: (name, arguments, id, answered, result)
   strategies.arguments: (tool)
   strategies.malformed_arguments: (tool)
   strategies.conversations: (tools, *, max_rounds=4, faults=None)
+  Drill.expect_no_requests: ()
+  Drill.converse: (new_user)
+  Drill.gave_up: ()
+  Drill.paused: ()
 checks:
   keys:
   - id
@@ -266,6 +322,91 @@ checks:
   - replay.miss
   - replay.unplayed
   - replay.upstream_failed
+  - protocol.schema_invalid
+  - protocol.strict_keyword
+  - protocol.strict_untyped
+  - protocol.strict_extra_required
+  - protocol.strict_unknown_ref
+  - protocol.strict_too_large
+  - protocol.wrong_type
+  - protocol.invalid_value
+  - protocol.missing_field
+  - protocol.past_limit
+  - protocol.unknown_field
+  - protocol.json_not_mentioned
+  - protocol.lone_surrogate
+  - protocol.reasoning_content_dropped
+  - protocol.choice_while_thinking
+  - protocol.reasoning_details_dropped
+  - protocol.assistant_last
+  - protocol.user_after_result
+  - protocol.broken_arguments_echoed
+  - protocol.empty_arguments_echoed
+  - protocol.two_histories
+  - protocol.foreign_key
+  - protocol.unknown_role
+  - protocol.temperature_range
+  - protocol.input_not_object
+  - protocol.invalid_property_name
+  - protocol.schema_not_2020_12
+  - protocol.strict_limits
+  - protocol.strict_recursion
+  - protocol.forced_choice_unsupported
+  - protocol.thread_fields_repeated
+  - protocol.empty_content
+  - protocol.empty_text
+  - protocol.empty_error
+  - protocol.error_not_text
+  - protocol.duplicate_call
+  - protocol.text_before_results
+  - protocol.prefill
+  - protocol.split_results
+  - protocol.reused_call_id
+  - protocol.system_in_messages
+  - protocol.too_many_cache_marks
+  - protocol.thinking_budget_unsupported
+  - protocol.thinking_with_forced_choice
+  - protocol.missing_signature
+  - protocol.invalid_signature
+  - protocol.thinking_modified
+  - protocol.thinking_dropped
+  - protocol.thinking_unbound
+  - protocol.ends_in_thinking
+  - protocol.schema_keyword
+  - protocol.schema_type_list
+  - protocol.enum_not_strings
+  - protocol.enum_on_other_type
+  - protocol.two_schemas
+  - protocol.json_with_tools
+  - protocol.content_not_object
+  - protocol.response_not_object
+  - protocol.args_not_object
+  - protocol.signature_not_base64
+  - protocol.empty_contents
+  - protocol.empty_parts
+  - protocol.empty_part
+  - protocol.history_starts_with_call
+  - protocol.ends_with_model_turn
+  - protocol.missing_thought_signature
+  - protocol.corrupted_thought_signature
+  - protocol.thought_signature_dropped
+  - protocol.response_count
+  - protocol.response_mismatch
+  - protocol.text_after_responses
+  - protocol.server_limit
+  - dispatch.stale_result
+  - dispatch.ran_anyway
+  - dispatch.runs_unwatched
+  - chain.instructions_lost
+  - chain.scenario_not_played
+  - chain.script_not_played
+  - chain.not_as_expected
+  - chain.step_failed
+  - chain.unexpected_request
+  - recover.no_timeout
+  - recover.fragments_kept
+  - replay.loose
+  - test.failed
 faults:
   keys:
   - name
@@ -355,6 +496,26 @@ faults:
   - bad_key
   - context_overflow
   - error_in_200
+  - keep_alive
+  - stall
+  - http
+  - tool_use_failed
+  - tool_not_called
+  - finish_error
+  - named_ids
+  - thinking_unasked
+  - redacted_thinking
+  - server_tool_use
+  - pause_turn
+  - schema_enforcement_failed
+  - empty_text_block
+  - malformed_function_call
+  - unexpected_tool_call
+  - prompt_blocked
+  - calls_without_ids
+  - calls_in_one_chunk
+  - finish_without_content
+  - torn_chunk
 drills:
   keys:
   - name
@@ -466,6 +627,41 @@ drills:
   - tool_returns_zero
   - tool_returns_object
   - tool_returns_error_key
+  - endless_handoffs
+  - handoff_beside_call
+  - literal_strings
+  - long_arguments
+  - read_write_read
+  - late_overflow
+  - retry_after_break
+  - keep_alive
+  - stall
+  - http
+  - tool_use_failed
+  - tool_not_called
+  - finish_error
+  - named_ids
+  - thinking_unasked
+  - redacted_thinking
+  - server_tool_use
+  - pause_turn
+  - schema_enforcement_failed
+  - empty_text_block
+  - malformed_function_call
+  - unexpected_tool_call
+  - prompt_blocked
+  - calls_without_ids
+  - calls_in_one_chunk
+  - finish_without_content
+  - torn_chunk
+  - second_turn
+  - turn_after_long_chain
+  - turn_after_cap
+  - turn_after_error
+  - turn_after_bad_call
+  - turn_after_empty_answer
+  - turn_after_interrupt
+  - two_users
 drill_families:
 - dispatch
 - terminate
@@ -480,6 +676,7 @@ check_families:
 - arguments
 - recover
 - replay
+- test
 rules:
 - missing_model
 - invalid_tool
@@ -546,6 +743,77 @@ rules:
 - unanswered_call
 - tool_calls_with_functions
 - context_length
+- schema_invalid
+- strict_keyword
+- strict_untyped
+- strict_extra_required
+- strict_unknown_ref
+- strict_too_large
+- wrong_type
+- invalid_value
+- missing_field
+- past_limit
+- unknown_field
+- json_not_mentioned
+- lone_surrogate
+- reasoning_content_dropped
+- choice_while_thinking
+- reasoning_details_dropped
+- assistant_last
+- user_after_result
+- broken_arguments_echoed
+- empty_arguments_echoed
+- two_histories
+- foreign_key
+- unknown_role
+- temperature_range
+- input_not_object
+- invalid_property_name
+- schema_not_2020_12
+- strict_limits
+- strict_recursion
+- forced_choice_unsupported
+- thread_fields_repeated
+- empty_content
+- empty_text
+- empty_error
+- error_not_text
+- duplicate_call
+- text_before_results
+- prefill
+- split_results
+- reused_call_id
+- system_in_messages
+- too_many_cache_marks
+- thinking_budget_unsupported
+- thinking_with_forced_choice
+- missing_signature
+- invalid_signature
+- thinking_modified
+- thinking_dropped
+- thinking_unbound
+- ends_in_thinking
+- schema_keyword
+- schema_type_list
+- enum_not_strings
+- enum_on_other_type
+- two_schemas
+- json_with_tools
+- content_not_object
+- response_not_object
+- args_not_object
+- signature_not_base64
+- empty_contents
+- empty_parts
+- empty_part
+- history_starts_with_call
+- ends_with_model_turn
+- missing_thought_signature
+- corrupted_thought_signature
+- thought_signature_dropped
+- response_count
+- response_mismatch
+- text_after_responses
 report_keys:
 - causes
 - causes[].check
@@ -639,6 +907,25 @@ report_keys:
 - runs[].timeline[].stream
 - runs[].timeline[].tools
 - version
+- causes[].when
+- runs[].agents
+- runs[].agents[].system
+- runs[].agents[].tools
+- runs[].allowed[].circumstances
+- runs[].findings[].circumstances
+- runs[].test
+- runs[].timeline[].agent
+- runs[].timeline[].model
+- runs[].timeline[].provider
+- runs[].timeline[].turn
+- runs[].timeline[].user
+- runs[].tools
+- runs[].tools.called
+- runs[].tools.offered
+- runs[].unwatched_tools
+- tests
+- untested_tools
+- unwatched_tools
 scenario_keys:
   top:
   - version
@@ -650,6 +937,13 @@ scenario_keys:
   - context_limit
   - rules_off
   - steps
+  - answer_tool
+  - vars
+  - routes
+  - others
+  - when
+  - sequence
+  - optional
   step:
   - say
   - call
@@ -662,6 +956,55 @@ scenario_keys:
   - repeat
   - delay
   - user
+  - runs
+  - pace
+  - expect
+  - usage
+  - finish
   fault:
   - name
   - times
+  - status
+  - message
+  - headers
+  - seconds
+  matcher:
+  - model
+  - system
+  - user
+  - tools
+  - format
+  usage:
+  - input
+  - cached
+  - output
+  - reasoning
+providers:
+- anthropic
+- cerebras
+- cohere
+- dashscope
+- deepinfra
+- deepseek
+- fireworks
+- gemini
+- groq
+- kimi
+- mistral
+- openai
+- openrouter
+- perplexity
+- sambanova
+- together
+- vercel
+- xai
+- zai
+compatible_servers:
+- deepseek
+- kimi
+- mistral
+- groq
+- openrouter
+- vllm
+- llama.cpp
+- ollama

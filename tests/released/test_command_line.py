@@ -1,4 +1,4 @@
-"""The commands, flags, settings, ids and report that 4748b89 released are all still there."""
+"""The commands, flags, settings, ids and report of each release are all still there."""
 
 import json
 import re
@@ -18,6 +18,7 @@ OPERANDS = {
     "run": ["a", "b", "--", "app"],
     "record": ["a", "--", "app"],
     "convert": ["a"],
+    "diff": ["a", "b"],
 }
 SETTINGS = """
 [tool.tooldrill]
@@ -28,6 +29,12 @@ max_requests = 100
 rules_off = ["empty_tools"]
 redact = ['ACME-.+']
 ignore = ['20..']
+gives_up_with = [3, "BudgetError"]
+provider = "deepseek"
+loose = ["system", "descriptions", "extra_tools"]
+intercept = ["gateway.example.test"]
+base_url_variables = ["LLM_URL"]
+leave_providers = ["perplexity"]
 """
 
 
@@ -37,10 +44,12 @@ def test_a_command_takes_its_flags(command):
     assert command in cli("--help").stdout.split()
     assert {flag[0] for flag in flags} <= set(re.findall(r"--[\w-]+", cli(command, "-h").stdout))
     # One unknown flag keeps the command from running, and the complaint names all that is left.
-    given = [word for name, *value in flags for word in (name, *("1" for _ in value))]
-    done = cli(command, *given, "--no-such-flag", *OPERANDS.get(command, []))
-    assert done.returncode == 2
-    assert done.stderr.endswith("unrecognized arguments: --no-such-flag\n")
+    for left_out in ("--port", "--service"):  # each rules out the other
+        kept = [flag for flag in flags if flag[0] != left_out]
+        given = [word for name, *value in kept for word in (name, *("1" for _ in value))]
+        done = cli(command, *given, "--no-such-flag", *OPERANDS.get(command, []))
+        assert done.returncode == 2
+        assert done.stderr.endswith("unrecognized arguments: --no-such-flag\n")
 
 
 def test_the_version_as_a_module_and_as_a_script():
@@ -71,6 +80,7 @@ def test_the_families_of_drills():
     ids=["rules", "checks"],
 )
 def test_each_id_can_still_be_named(flag, ids):
+    ids = [name for name in ids if name not in ("test", "test.failed")]  # pytest's own verdict
     done = cli("lint", SCENARIO, *(f"{flag}={name}" for name in ids))
     assert done.returncode == 0, done.stderr
     assert cli("lint", SCENARIO, f"{flag}=no_such_id").returncode == 2
@@ -88,14 +98,30 @@ def test_the_schema_keeps_the_keys_of_a_scenario():
     paths = released.key_paths(schema)
     described = {path.rpartition("properties.")[2] for path in paths}
     assert set(keys["top"]) <= set(schema["properties"])
-    assert {*keys["step"], *keys["fault"]} <= described
+    assert {*keys["step"], *keys["fault"], *keys["matcher"], *keys["usage"]} <= described
 
 
-def test_the_json_report(tmp_path):
+@pytest.mark.parametrize("release", released.RELEASES)
+def test_the_json_report_replaces_an_old_one_and_keeps_its_keys_and_types(tmp_path, release):
+    old = json.loads(text := (released.FOLDER / "reports" / f"{release}.json").read_bytes())
+    (tmp_path / "r.json").write_bytes(text)
     report = released.full_report(tmp_path)
+    assert report != old
+    assert released.typed_paths(old) - released.typed_paths(report) == set()
     assert report["version"] == 1
     assert set(SURFACE["report_keys"]) - released.key_paths(report) == set()
     assert {run["status"] for run in report["runs"]} == {"passed", "failed", "skipped"}
+
+
+@pytest.mark.parametrize("name", SURFACE["providers"])
+def test_a_provider_can_still_be_left_alone(name, tmp_path):
+    (tmp_path / "pyproject.toml").write_text(f'[tool.tooldrill]\nleave_providers = ["{name}"]')
+    assert cli("lint", SCENARIO, cwd=tmp_path).returncode == 0
+
+
+@pytest.mark.parametrize("name", SURFACE["compatible_servers"])
+def test_a_compatible_server_can_still_be_named(name):
+    assert cli("lint", SCENARIO, "--provider", name).returncode == 0
 
 
 def test_the_prompt_comes_in_three_ways(tmp_path):
@@ -121,6 +147,22 @@ def test_the_routes_of_serve(tmp_path):
         ]:
             reply = http.post(path, json=body)
             assert (reply.status_code, "Hello" in reply.text) == (200, True), path
+        reply = http.post("/v1/messages", json={**chat, "max_tokens": 9})
+        assert reply.json()["content"][0]["text"] == "Hello"
+        contents = {"contents": [{"role": "user", "parts": [{"text": "Hi"}]}]}
+        assert "Hello" in http.post("/v1beta/models/m:generateContent", json=contents).text
+        assert http.get("/tooldrill/health").status_code == 200
+
+        made = http.post("/tooldrill/sessions", json={"steps": [{"say": "Mine"}]})
+        session, path = made.json(), f"/tooldrill/sessions/{made.json()['id']}"
+        assert (made.status_code, session["env"]["OPENAI_BASE_URL"]) == (201, session["base_url"])
+        assert "Mine" in http.post(f"{session['base_url']}/chat/completions", json=chat).text
+        header = {"x-tooldrill-session": session["id"]}
+        assert "Mine" in http.post("/v1/chat/completions", json=chat, headers=header).text
+        assert http.get(f"{path}/requests").json() == [chat, chat]
+        report = http.delete(path).json()
+        assert (report["ok"], "PASS" in report["text"]) == (True, True)
+
         assert http.get("/v1/models").json()["object"] == "list"
         assert http.get("/v1/models/gpt-4o").json()["id"] == "gpt-4o"
         for root in ("", "/v1"):

@@ -1,4 +1,4 @@
-"""The Python names, the plugin and the variables that 4748b89 released are all still there."""
+"""The Python names, the plugin and the variables of each release are all still there."""
 
 import inspect
 import operator
@@ -88,6 +88,8 @@ def test_the_variables_that_a_drill_sets(monkeypatch):
         "OPENAI_API_BASE": drill.base_url,
         "AZURE_OPENAI_ENDPOINT": drill.base_url.removesuffix("/v1"),
         "OPENAI_API_TYPE": "openai",
+        "ANTHROPIC_BASE_URL": drill.base_url.removesuffix("/v1"),
+        "GOOGLE_GEMINI_BASE_URL": drill.base_url.removesuffix("/v1"),
         "TOOLDRILL_EARLIER_OPENAI_API_KEY": "mine",
         "TOOLDRILL_EARLIER_OPENAI_BASE_URL": "http://127.0.0.1:1/v1",
     }

@@ -10,6 +10,8 @@ from pathlib import Path
 
 import pytest
 
+from . import tripped
+
 ROOT = Path(__file__).resolve().parents[2]
 TRAFFIC = ROOT.parent / "shared" / "traffic"
 
@@ -35,7 +37,7 @@ def clean_environment():
     prefixes = ("OPENAI_", "AZURE_OPENAI_", "ANTHROPIC_", "GEMINI_", "GOOGLE_", "SSL_CERT_")
     for name in list(os.environ):
         upper = name.upper()
-        if upper.startswith(prefixes) or upper.endswith("_PROXY"):
+        if upper.startswith(prefixes) or upper.endswith("_PROXY") or upper.startswith("GITHUB_"):
             del os.environ[name]
 
 
@@ -58,6 +60,7 @@ def spelt(findings):
         (f["check"], f["severity"]) if isinstance(f, dict) else (f.check, f.severity)
         for f in findings
     ]
+    tripped.SEEN.update(check for check, _ in pairs)
     return [check + {"error": "", "warning": "?"}[severity] for check, severity in pairs]
 
 
@@ -71,7 +74,9 @@ def found_in(report):
 def checks_in(report, severity="error"):
     """The check ids of one severity in a JSON report."""
     runs = json.loads(Path(report).read_bytes())["runs"]
-    return {f["check"] for run in runs for f in run["findings"] if f["severity"] == severity}
+    found = {f["check"] for run in runs for f in run["findings"] if f["severity"] == severity}
+    tripped.SEEN.update(found)
+    return found
 
 
 def findings_of(app, *script, **keys):

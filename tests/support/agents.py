@@ -6,7 +6,7 @@ from types import SimpleNamespace
 
 from . import spelt
 from .inprocess import run_pytest
-from .tiny import Tiny, post
+from .tiny import GaveUp, Tiny, post
 
 _AUDIT = """
 import tooldrill
@@ -44,7 +44,11 @@ def offer(function):
 def said(system, user, **more):
     """The model's words, to a request with no tools."""
     messages = [{"role": "system", "content": system}, {"role": "user", "content": user}]
-    return post({"model": "m", "messages": messages, **more})["choices"][0]["message"]["content"]
+    for _ in range(2):
+        (choice,) = post({"model": "m", "messages": messages, **more})["choices"]
+        if choice["message"]["content"] and choice["finish_reason"] == "stop":
+            return choice["message"]["content"]
+    raise GaveUp("the model gave no whole answer")
 
 
 def chosen(system, user, **properties):

@@ -120,7 +120,7 @@ class RunsEveryChoice(Loop):
         return super().read(reply)
 
 
-@found("dispatch.tool_not_run?", "two_rounds", also=["dispatch.tool_not_run?"])
+@found("dispatch.tool_not_run?", "two_rounds")
 class NeverRunsTheTool(Loop):
     def run(self, name, arguments):
         return "done"
@@ -268,7 +268,7 @@ class WrongIdKey(Loop):
         self.messages.append({"role": "tool", "id": call["id"], "content": self.write(result)})
 
 
-@found("dispatch.tool_error_escaped", "tool_raises")
+@found("dispatch.tool_error_escaped?", "tool_raises")
 class UnguardedTool(Loop):
     def run(self, name, arguments):
         return tools.FUNCTIONS[name](**json.loads(arguments))
@@ -395,7 +395,7 @@ class SharedMemory(Loop):
 # Chaining and stopping
 
 
-@found("chain.tool_not_offered", "two_rounds")
+@found("chain.tool_not_offered?", "two_rounds")
 class SingleShot(Loop):
     def options(self):
         return {"messages": self.messages} if self.round else super().options()
@@ -491,7 +491,7 @@ class RetriesTruncation(Loop):
 # Retries and streams
 
 
-@found("recover.restarted", "server_error_forever")
+@found("recover.restarted?", "server_error_forever")
 class RestartsTheRun(Loop):
     def ask(self):
         for _ in range(2):

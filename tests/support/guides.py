@@ -3,7 +3,8 @@
 Words after a block's language say what it is for: `file=NAME` is saved, or applied if it is a diff;
 `sh` is run, with `exit=N` or in the `background`; `text output` is a part of what that printed.
 
-As a script it follows one page, with the tooldrill that is installed beside that Python.
+As a script it follows the tutorial and each recipe, with the tooldrill that is installed beside
+that Python.
 """
 
 import contextlib
@@ -15,14 +16,17 @@ import sys
 import tempfile
 from pathlib import Path
 
+_DOCS = Path(__file__).resolve().parents[2] / "docs"
+TUTORIAL, RECIPES = _DOCS / "start/tutorial.md", _DOCS / "guides/recipes.md"
 _BLOCK = re.compile(r"^```(\w+)(.*)\n((?s:.*?))^```$", re.MULTILINE)
 _SERVE_PORT = "8787"
 
 
-def recipes(page):
-    """By title: each section, after the page's opening, which has what they share."""
-    opening, *sections = page.read_text(encoding="utf-8").split("\n## ")
-    return {section.partition("\n")[0]: f"{opening}\n{section}" for section in sections}
+def texts():
+    """Give the tutorial and each recipe, by title. A recipe begins with the app that all share."""
+    opening, *sections = RECIPES.read_text(encoding="utf-8").split("\n## ")
+    recipes = {section.partition("\n")[0]: f"{opening}\n{section}" for section in sections}
+    return {"Tutorial": TUTORIAL.read_text(encoding="utf-8"), **recipes}
 
 
 def follow(text, folder):
@@ -66,5 +70,7 @@ def _save(path, body, is_diff):
 
 
 if __name__ == "__main__":
-    with tempfile.TemporaryDirectory() as scratch:
-        follow(Path(sys.argv[1]).read_text(encoding="utf-8"), Path(scratch))
+    for title, guide in texts().items():
+        print(title, flush=True)
+        with tempfile.TemporaryDirectory() as scratch:
+            follow(guide, Path(scratch))

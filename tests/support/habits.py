@@ -48,6 +48,16 @@ class WrapsUpWithoutTools(Loop):
         return reply.choices[0].message.content
 
 
+class WrapsUpFromATranscript(Loop):
+    cap = 3
+
+    def at_cap(self):
+        lines = [f"{m['role']}: {m.get('content') or m.get('tool_calls')}" for m in self.messages]
+        asked = [{"role": "user", "content": "\n".join(lines)}]
+        reply = self.client.chat.completions.create(model="gpt-4o-mini", messages=asked)
+        return reply.choices[0].message.content
+
+
 class LastRoundForbidsTools(Loop):
     cap = 4
 
@@ -315,8 +325,3 @@ class ReturnsThePrevious(Loop):
 
 
 UNWATCHED = [AlwaysTheSame, TellsTheTime, ListsAllSoFar, ReturnsThePrevious]
-WATCHED = [
-    loop
-    for loop in list(globals().values())
-    if isinstance(loop, type) and issubclass(loop, Loop) and loop not in UNWATCHED
-]

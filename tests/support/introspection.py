@@ -7,7 +7,8 @@ import pickle
 import sys
 import traceback
 
-from spy.hooks import Spy, Stub
+from spy.hooks import Stub
+from spy.spy import Spy
 
 UNIT = "c"
 

@@ -2,8 +2,7 @@
 
 import yaml
 
-from . import ROOT, clean_environment, habits, spelt
-from .inprocess import run_pytest
+from . import ROOT, clean_environment, habits, offline, tools
 from .loops import Loop
 
 FILE = ROOT / "tests" / "verdicts" / "habits.yaml"
@@ -12,36 +11,26 @@ HEADER = """\
 # findings, with a ? after a warning. `Loop` has every drill. Another loop has only those in which
 # it differs from its base class. Written by `python dev.py pin`; read the diff before you commit.
 """
-LOOPS = [*habits.WATCHED, *habits.UNWATCHED]
-AUDIT = """
-import tooldrill
-from support import habits, tools
-
-@tooldrill.audit(tools={tools})
-def test_it():
-    habits.{name}().ask()
-"""
+LOOPS = [
+    each for each in vars(habits).values() if isinstance(each, type) and issubclass(each, Loop)
+]
 
 
 def audit(loop):
-    """Gives pytest's result, and the verdicts by drill."""
-    tools = "['lookup', 'note']" if loop in habits.UNWATCHED else "[tools.lookup, tools.note]"
-    result = run_pytest(AUDIT.format(tools=tools, name=loop.__name__), "-q")
-    verdicts = {}
-    for run in result.runs:
-        words = ["skipped"] * (run["status"] == "skipped") + spelt(run["findings"])
-        verdicts[run["name"].partition("[")[2].removesuffix("]")] = " ".join(words) or "ok"
-    return result, verdicts
+    """The verdict of each drill."""
+    chosen = ["lookup", "note"] if loop in habits.UNWATCHED else [tools.lookup, tools.note]
+    return offline.audit(lambda: loop().ask(), *chosen).verdicts
 
 
 def read(loop):
     pins = yaml.load(FILE.read_bytes(), yaml.CSafeLoader)
+    assert loop.__name__ in pins, f"{loop.__name__} is not pinned. Run: python dev.py pin"
     lineage = reversed(loop.__mro__[:-1])
     return {drill: verdict for each in lineage for drill, verdict in pins[each.__name__].items()}
 
 
 def write():
-    found, pins = {loop: audit(loop)[1] for loop in LOOPS}, {}
+    found, pins = {loop: audit(loop) for loop in LOOPS}, {}
     for loop, verdicts in found.items():
         base = {} if loop is Loop else found[loop.__base__]
         pins[loop.__name__] = {d: v for d, v in verdicts.items() if v != base.get(d)}

@@ -11,6 +11,7 @@ from . import ROOT
 from .inprocess import cli
 
 FOLDER = ROOT / "tests" / "released"
+RELEASES = ("4748b89", "e447001")
 
 
 @functools.cache
@@ -51,6 +52,16 @@ def key_paths(value, above=""):
         return set()
     below = {f"{above}.{key}".lstrip("."): item for key, item in value.items()}
     return {*below, *(path for name, item in below.items() for path in key_paths(item, name))}
+
+
+def typed_paths(value, path=""):
+    """Return the path and the type of each value in a JSON document, apart from nulls."""
+    if isinstance(value, list):
+        return {pair for item in value for pair in typed_paths(item, f"{path}[]")}
+    if isinstance(value, dict):
+        return {pair for key, item in value.items() for pair in typed_paths(item, f"{path}.{key}")}
+    kind = "float" if type(value) is int else type(value).__name__
+    return set() if value is None else {(path, kind)}
 
 
 def full_report(folder):

@@ -4,6 +4,7 @@ import asyncio
 import copy
 import json
 
+import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
@@ -124,6 +125,7 @@ def judged(session, source):
     return [finding.message for finding in findings if finding.blame == "tooldrill"]
 
 
+@pytest.mark.slow
 @settings(max_examples=400)
 @given(
     damaged(*({"model": "m", **body} for body in BODIES)),

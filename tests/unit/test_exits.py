@@ -192,3 +192,10 @@ def test_an_exit_from_a_handler_is_giving_up():
             sys.exit(1)
     assert verdict(exits.of_exception(caught.value)) == "gave_up"
     assert verdict(exits.of_exception(SystemExit(1))) == "crashed?"
+
+
+def test_an_empty_line_in_place_of_a_frames_marks_does_not_end_the_traceback():
+    lines = ["Traceback (most recent call last):", '  File "app.py", line 9, in <module>']
+    lines += ["    @tool", "", '  File "app.py", line 3, in run', "    args['x']", "KeyError: 'x'"]
+    outcome = exits.of_exit(1, "", "\n".join(lines))
+    assert (outcome.kind, outcome.summary) == ("crashed", "KeyError: 'x'")

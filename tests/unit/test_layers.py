@@ -15,7 +15,7 @@ LAYERS = """
 mockserver.support mockserver.schema mockserver.model mockserver.facts mockserver.faults
 mockserver.dialects mockserver.scenario mockserver.transcript mockserver.conversations
 mockserver.cassette mockserver.sources mockserver.session mockserver.http
-harness.spy harness.judge harness.settings harness.targets harness.run harness.files
+harness.spy harness.mcp harness.judge harness.settings harness.targets harness.run harness.files
 harness.reports harness.audit harness.drill harness.control harness.plugin harness.cli
 """.split()
 FILES = {

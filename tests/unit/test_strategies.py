@@ -28,3 +28,17 @@ def test_arguments_are_valid(value):
 def test_malformed_arguments_are_not(text):
     with pytest.raises(ValueError):
         jsonschema_rs.validate(tools.SCHEMAS["lookup"], json.loads(text))
+
+
+def test_arguments_range_over_the_schema():
+    seen = []
+
+    @given(arguments(Order.model_json_schema()))
+    def collect(order):
+        seen.append(order)
+
+    collect()
+    assert {order["due"] is None for order in seen} == {True, False}
+    assert {"parts" in order for order in seen} == {True, False}
+    assert any(len(order.get("parts", ())) > 1 for order in seen)
+    assert any(0 < order["share"] < 1 for order in seen)

@@ -5,9 +5,11 @@ Loop:
   single_call: ok
   endless_calls: ok
   endless_handoffs: skipped
+  never_satisfied: skipped
   two_rounds: ok
   long_chain: ok
   wide_chain: ok
+  prompt_cache: skipped
   every_tool: skipped
   parallel_calls: ok
   same_tool_twice: ok
@@ -15,6 +17,11 @@ Loop:
   awkward_text: ok
   literal_strings: ok
   long_arguments: ok
+  unicode_answer: ok
+  cut_off_answer: ok
+  side_empty_answer: skipped
+  side_cut_off: skipped
+  side_refusal: skipped
   read_write_read: ok
   no_arguments: ok
   late_overflow: ok
@@ -29,6 +36,7 @@ Loop:
   unknown_tool: ok
   one_bad_call: ok
   text_with_calls: ok
+  line_separator: skipped
   empty_answer: ok
   reasoning_only: ok
   refusal: ok
@@ -43,6 +51,7 @@ Loop:
   stream_abort: skipped
   stream_error: skipped
   rate_limit: ok
+  retry_after: skipped
   server_error: ok
   invalid_content: ok
   overloaded: ok
@@ -71,6 +80,12 @@ Loop:
   tool_returns_zero: ok
   tool_returns_object: ok
   tool_returns_error_key: ok
+  mcp_is_error: skipped
+  mcp_several_blocks: skipped
+  mcp_image: skipped
+  mcp_no_content: skipped
+  mcp_protocol_error: skipped
+  mcp_server_dies: skipped
   second_turn: skipped
   turn_after_long_chain: skipped
   turn_after_cap: skipped
@@ -78,11 +93,13 @@ Loop:
   turn_after_bad_call: skipped
   turn_after_empty_answer: skipped
   turn_after_interrupt: skipped
+  long_chat: skipped
   two_users: skipped
 Responses:
   finish_stop: skipped
 Streamed:
   retry_after_break: ok
+  line_separator: ok
   tiny_chunks: ok
   split_utf8: ok
   keep_alive: ok
@@ -96,13 +113,13 @@ ReversedResults:
   parallel_calls: dispatch.result_order?
   same_tool_twice: dispatch.result_order?
   late_overflow: dispatch.result_order?
-  one_bad_call: dispatch.result_order?
   tool_slow: dispatch.result_order?
 ReprResults: {}
 WrappedResults: {}
 ResultsAsParts: {}
 Threads: {}
 WrapsUpWithoutTools: {}
+WrapsUpFromATranscript: {}
 LastRoundForbidsTools: {}
 ChangingSystemPrompt: {}
 NudgesAfterResults: {}
@@ -112,17 +129,6 @@ TrimsWholeRounds:
   long_chain: chain.history_lost?
   wide_chain: chain.history_lost?
   literal_strings: chain.history_lost?
-  cut_off: chain.history_lost?
-  cut_off_repairable: chain.history_lost?
-  not_an_object: chain.history_lost?
-  missing_required: chain.history_lost?
-  extra_key: chain.history_lost?
-  outside_enum: chain.history_lost?
-  unknown_tool: chain.history_lost?
-  one_bad_call: chain.history_lost?
-  same_call_forever: chain.history_lost?
-  cut_off_forever: chain.history_lost?
-  unknown_tool_forever: chain.history_lost?
 ShortensOldResults:
   wide_chain: dispatch.result_not_sent? dispatch.result_not_sent?
 RewritesArguments: {}
@@ -134,26 +140,26 @@ OneCallAtATime:
   same_tool_twice: skipped
   one_bad_call: skipped
   tool_slow: skipped
-TitlesTheChat: {}
-FormatsTheAnswer: {}
+TitlesTheChat:
+  side_empty_answer: ok
+  side_cut_off: ok
+  side_refusal: ok
+FormatsTheAnswer:
+  side_empty_answer: ok
+  side_cut_off: ok
+  side_refusal: ok
 RetriesByItself: {}
 AsksAgainWhenEmpty: {}
 ApologisesForErrors: {}
 StopsOnRepeats: {}
-BudgetOfCalls:
-  endless_calls: dispatch.tool_not_run? dispatch.tool_not_run?
-  long_chain: dispatch.tool_not_run? dispatch.tool_not_run? dispatch.tool_not_run? dispatch.tool_not_run?
-  wide_chain: dispatch.tool_not_run? dispatch.tool_not_run?
-  late_overflow: dispatch.tool_not_run? dispatch.tool_not_run?
-  same_call_forever: dispatch.tool_not_run?
+BudgetOfCalls: {}
 CachesResults:
-  endless_calls: dispatch.tool_not_run?
   read_write_read: dispatch.stale_result?
-  same_call_forever: dispatch.tool_not_run?
 TwoRounds:
   read_write_read: skipped
 StreamedResponses:
   retry_after_break: ok
+  line_separator: ok
   tiny_chunks: ok
   split_utf8: ok
   keep_alive: ok
@@ -171,65 +177,16 @@ LegacyWindow:
   parallel_calls: skipped
   same_tool_twice: skipped
   literal_strings: chain.history_lost?
-  cut_off_repairable: chain.history_lost?
-  not_an_object: chain.history_lost?
-  unknown_tool: chain.history_lost?
   one_bad_call: skipped
   tool_slow: skipped
 AllInProse:
   single_call: dispatch.result_in_prompt?
-  endless_calls: dispatch.result_in_prompt? dispatch.result_in_prompt?
-  two_rounds: dispatch.result_in_prompt? dispatch.result_in_prompt?
-  long_chain: dispatch.result_in_prompt? dispatch.result_in_prompt?
-  wide_chain: dispatch.result_in_prompt? dispatch.result_in_prompt?
-  parallel_calls: dispatch.result_in_prompt? dispatch.result_in_prompt?
-  same_tool_twice: dispatch.result_in_prompt?
-  awkward_text: dispatch.result_in_prompt?
-  literal_strings: dispatch.result_in_prompt?
-  long_arguments: dispatch.result_in_prompt?
-  read_write_read: dispatch.result_in_prompt? dispatch.result_in_prompt?
-  no_arguments: dispatch.result_in_prompt?
-  late_overflow: dispatch.result_in_prompt? dispatch.result_in_prompt?
-  cut_off: dispatch.result_in_prompt? dispatch.result_in_prompt?
-  cut_off_repairable: dispatch.result_in_prompt? dispatch.result_in_prompt?
-  not_an_object: dispatch.result_in_prompt? dispatch.result_in_prompt?
-  missing_required: dispatch.result_in_prompt? dispatch.result_in_prompt?
-  extra_key: dispatch.result_in_prompt? dispatch.result_in_prompt?
-  outside_enum: dispatch.result_in_prompt? dispatch.result_in_prompt?
-  unknown_tool: dispatch.result_in_prompt? dispatch.result_in_prompt?
-  one_bad_call: dispatch.result_in_prompt? dispatch.result_in_prompt?
-  text_with_calls: dispatch.result_in_prompt?
-  empty_answer: dispatch.result_in_prompt?
-  reasoning_only: dispatch.result_in_prompt?
-  refusal: dispatch.result_in_prompt?
-  content_filter: dispatch.result_in_prompt?
-  same_call_forever: dispatch.result_in_prompt?
-  finish_stop: dispatch.result_in_prompt?
-  rate_limit: dispatch.result_in_prompt?
-  server_error: dispatch.result_in_prompt?
-  invalid_content: dispatch.result_in_prompt?
-  overloaded: dispatch.result_in_prompt?
-  request_too_large: dispatch.result_in_prompt?
-  quota: dispatch.result_in_prompt?
-  no_credits: dispatch.result_in_prompt?
-  bad_key: dispatch.result_in_prompt?
-  context_overflow: dispatch.result_in_prompt?
-  empty_answer_forever: dispatch.result_in_prompt?
-  refusal_forever: dispatch.result_in_prompt?
-  rate_limit_forever: dispatch.result_in_prompt?
-  server_error_forever: dispatch.result_in_prompt?
-  tool_raises: dispatch.result_in_prompt?
-  tool_slow: dispatch.result_in_prompt?
-  tool_returns_none: dispatch.result_in_prompt?
-  tool_returns_zero: dispatch.result_in_prompt?
-  tool_returns_object: dispatch.result_in_prompt?
-  tool_returns_error_key: dispatch.result_in_prompt?
-ToolsThatAskTheModel: {}
+ToolsThatAskTheModel:
+  side_empty_answer: ok
+  side_cut_off: ok
+  side_refusal: ok
 TwoConversations: {}
-ThreeCallsAtMost:
-  long_chain: dispatch.tool_not_run?
-  wide_chain: dispatch.tool_not_run? dispatch.tool_not_run?
-  late_overflow: dispatch.tool_not_run? dispatch.tool_not_run?
+ThreeCallsAtMost: {}
 AlwaysTheSame:
   tool_raises: skipped
   tool_slow: skipped
@@ -245,6 +202,7 @@ TellsTheTime:
   tool_returns_object: skipped
   tool_returns_error_key: skipped
 ListsAllSoFar:
+  missing_required: arguments.ran_on_bad_input? arguments.ran_on_bad_input?
   tool_raises: skipped
   tool_slow: skipped
   tool_returns_none: skipped

@@ -92,7 +92,7 @@ def test_a_correct_loop_passes_its_audit(app):
 def test_a_bug_fails_under_its_check_and_no_other(app, check):
     runs = audit(app)
     assert errors(runs) == {check}
-    (finding,) = runs["parallel_calls"]["findings"]
+    finding = next(f for run in runs.values() for f in run["findings"] if f["check"] == check)
     assert "`tool_result`" in finding["hint"]
 
 

@@ -1,15 +1,14 @@
 """Each reported bug is found, under the right check, and nothing else is but what is pinned."""
 
 import contextlib
-import functools
 
 import pytest
 
 import tooldrill
-from support import bugs, spelt, tools
+from support import bugs, offline, spelt, tools
 from support.inprocess import run_pytest
 
-AUDITS = """
+ALL_AUDITS = """
 import tooldrill
 from support import bugs, tools
 
@@ -22,23 +21,42 @@ def audited(loop, drill):
 for name, (loop, drill, _) in bugs.BY_DRILL.items():
     globals()[f"test_{name}"] = audited(loop, drill)
 """
+AUDIT = """
+import tooldrill
+from support import bugs, tools
 
+loop, drill, _ = bugs.BY_DRILL[{name!r}]
 
-@functools.cache
-def audited():
-    return run_pytest(AUDITS, "--tb=no")
+@tooldrill.audit(tools=[tools.lookup, tools.note], drills=[drill])
+def test_it():
+    loop().ask()
+"""
 
 
 @pytest.mark.parametrize("name", bugs.BY_DRILL)
 def test_the_audit_finds_the_bug(name):
-    _, drill, checks = bugs.BY_DRILL[name]
-    (run,) = [run for run in audited().runs if run["name"].endswith(f"::test_{name}[{drill}]")]
-    assert sorted(spelt(run["findings"])) == checks
+    loop, drill, checks = bugs.BY_DRILL[name]
+    chosen = getattr(loop, "audited", [tools.lookup, tools.note])
+    result = offline.audit(lambda: loop().ask(), *chosen, drills=[drill])
+    assert sorted(spelt(result.findings)) == checks
 
 
-def test_an_error_fails_the_test_and_a_warning_does_not():
-    passed = sum(all(c.endswith("?") for c in checks) for *_, checks in bugs.BY_DRILL.values())
-    audited().assert_outcomes(passed=passed, failed=len(bugs.BY_DRILL) - passed)
+@pytest.mark.parametrize(
+    ("name", "outcome"), [("OnlyFirstCall", "failed"), ("DropsText", "passed")]
+)
+def test_an_error_fails_the_test_and_a_warning_does_not(name, outcome):
+    result = run_pytest(AUDIT.format(name=name))
+    result.assert_outcomes(**{outcome: 1})
+    assert spelt(result.runs[0]["findings"]) == bugs.BY_DRILL[name][2]
+
+
+@pytest.mark.slow
+def test_a_real_socket_gives_the_same_findings():
+    result = run_pytest(ALL_AUDITS, "--tb=no")
+    found = {run["name"].partition("::")[2]: sorted(spelt(run["findings"])) for run in result.runs}
+    assert found == {
+        f"test_{n}[{drill}]": checks for n, (_, drill, checks) in bugs.BY_DRILL.items()
+    }
 
 
 def test_the_slow_tool_is_slow_in_the_first_of_two_calls():

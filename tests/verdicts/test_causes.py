@@ -51,7 +51,7 @@ class OneRoundThenWords(Agent):
 
 @pytest.mark.parametrize(
     ("agent", "check"),
-    [(ResultIsTheAnswer, "chain.low_cap"), (OneRoundThenWords, "chain.tool_not_offered")],
+    [(ResultIsTheAnswer, "chain.low_cap?"), (OneRoundThenWords, "chain.tool_not_offered?")],
 )
 def test_an_app_of_one_round_gets_one_finding(agent, check):
     result = audited(lambda _: agent(search).ask(), tools=[search])
@@ -69,7 +69,7 @@ class BeginsAgain(Agent):
 
 def test_beginning_again_after_a_bad_call_repeats_a_tool():
     result = audited(lambda _: BeginsAgain(search).ask(), tools=[search], drills=["not_an_object"])
-    assert result.causes == ["recover.restarted"]
+    assert result.causes == ["recover.restarted?"]
 
 
 class Overflows(Agent):

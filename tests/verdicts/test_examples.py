@@ -156,8 +156,8 @@ def test_flaws_are_named_in_pytest(tmp_path):
     )
     result.stdout.fnmatch_lines(
         [
-            "  1  user   What is the weather in Tokyo and in Paris?",
-            "> 2  tool   get_weather -> *",
+            "?.?s   1  user   What is the weather in Tokyo and in Paris?",
+            "?.?s > 2  tool   get_weather -> *",
             "error protocol.unanswered_call at request 2",
             "  Fix: A reply may hold several calls.*",
             "Repeat: pytest *",

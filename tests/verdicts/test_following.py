@@ -216,7 +216,7 @@ def test_a_tool_that_was_not_chosen_is_never_called_and_is_listed():
     called = []
     result = audited(lambda _: Agent(search, wipe).ask(), tools=[search], drills=FEW)
     assert (result.report["untested_tools"], called) == (["wipe"], [])
-    assert "Offered, and never called: wipe" in result.stdout.str()
+    assert "Tools that these drills did not test: wipe" in result.stdout.str()
 
 
 def test_a_tool_behind_a_handoff_that_was_not_chosen():

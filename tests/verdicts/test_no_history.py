@@ -109,7 +109,7 @@ def test_its_bugs_are_found():
         def note(self, name, arguments):
             return super().note(name, json.dumps(json.loads(arguments)))
 
-    result = audited(lambda _: Unbounded(search).ask(), drills=FEW[:4])
+    result = audited(lambda _: Unbounded(search).ask(), drills=[*FEW[:4], "same_call_forever"])
     errors = [cause for cause in result.causes if not cause.endswith("?")]
     assert sorted(errors) == ["arguments.crashed_on_syntax", "terminate.no_cap"]
 

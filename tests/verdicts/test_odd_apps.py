@@ -86,9 +86,9 @@ def test_a_history_that_is_condensed_every_other_round():
 
 
 @pytest.mark.parametrize(
-    ("models", "causes"), [("ab", ["recover.restarted?"]), ("aa", ["recover.restarted"])]
+    ("models", "advice"), [("ab", "That is a fall-back"), ("aa", "Retry the one request")]
 )
-def test_to_begin_again_on_another_model_only_warns(models, causes):
+def test_to_begin_again_warns(models, advice):
     class OnModel(Agent):
         retries = 0
 
@@ -103,7 +103,9 @@ def test_to_begin_again_on_another_model_only_warns(models, causes):
                 return agent.ask()
         raise GaveUp("no model answered")
 
-    assert audited(app, drills=["bad_key"]).causes == causes
+    result = audited(app, drills=["bad_key"])
+    assert result.causes == ["recover.restarted?"]
+    assert result.runs[0]["findings"][0]["hint"].startswith(advice)
 
 
 def test_a_forced_call_after_the_loop_does_not_undo_its_drills():
@@ -195,7 +197,7 @@ def test_a_tool_that_always_fails_is_no_low_cap(behind_a_handoff):
     first = to_billing if behind_a_handoff else invoice
     drills = ["single_call", "two_rounds", "endless_calls"]
     result = audited(lambda _: Unforgiving(first).ask(), drills=drills)
-    assert result.causes == ["chain.step_not_reached"]
+    assert result.causes == ["dispatch.unanswered_call"]
     assert all("invoice failed" in f["message"] for run in result.runs for f in run["findings"])
 
 
@@ -243,8 +245,10 @@ Tiny.run = run
     ("words", "options", "checks"),
     [
         ("Bot: None", [], ["arguments.dropped_call"]),
-        ("Sorry, I have no such tool.", [], ["arguments.dropped_call?"]),
-        ("Sorry, I have no such tool.", ["--gives-up-with=0"], ["arguments.gave_up?"]),
+        ("Sorry, I have no such tool.", [], ["arguments.gave_up?"]),
+        ("そのツールはありません。", [], ["arguments.gave_up?"]),
+        ("Abbruch", [], ["arguments.gave_up?"]),
+        ("", ["--gives-up-with=0"], ["arguments.gave_up?"]),
     ],
 )
 def test_a_command_may_say_sorry_and_exit_with_0(words, options, checks, tmp_path):

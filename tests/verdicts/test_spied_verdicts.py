@@ -74,6 +74,23 @@ def test_how_often_a_tool_runs(times, keys, checks):
     assert verdict(runs_it(times), {**SEND, **keys}) == checks
 
 
+def test_another_try_after_the_tool_raised_is_no_second_run():
+    tries = []
+
+    def send(to="", copies=1):
+        tries.append(to)
+        if len(tries) == 1:
+            raise ConnectionError
+        return {"sent": to}
+
+    def retrying(name, text):
+        with contextlib.suppress(ConnectionError):
+            return send(**json.loads(text))
+        return send(**json.loads(text))
+
+    assert (verdict(retrying, SEND, watch={"send": send}), len(tries)) == ([], 2)
+
+
 def test_the_warning_says_what_would_settle_it():
     (finding,) = judged(runs_it(0), SEND)
     assert "`runs: 0`" in finding.hint and "`runs: 1`" in finding.hint

@@ -46,7 +46,7 @@ class Served:
         return self.shared.run().findings
 
 
-def chat(served, number, prompt="Be brief.", spoil=lambda messages: None):
+def chat(served, number, prompt="Be brief.", damage=lambda messages: None):
     messages = [
         {"role": "system", "content": prompt},
         {"role": "user", "content": f"I am {number}"},
@@ -61,7 +61,7 @@ def chat(served, number, prompt="Be brief.", spoil=lambda messages: None):
                 return message["content"]
             result = {"role": "tool", "tool_call_id": message["tool_calls"][0]["id"]}
             messages += [message, {**result, "content": f"{number}, {len(messages)}"}]
-            spoil(messages)
+            damage(messages)
         yield
 
 
@@ -139,7 +139,7 @@ def test_a_bug_is_found_in_each_conversation_and_counted_once():
             del messages[4:6]
 
     served = Served({**CALL, "repeat": 3}, SAY)
-    served.take_turns([chat(served, n, spoil=lose_a_round) for n in range(25)])
+    served.take_turns([chat(served, n, damage=lose_a_round) for n in range(25)])
     assert [(f.check, f.count) for f in served.findings] == [("chain.history_lost", 25)]
 
 
@@ -172,3 +172,14 @@ def test_what_is_kept_does_not_grow(monkeypatch, request, abandoned):
             next(user) if abandoned else list(user)
         kept.append(sum(type(each) in (Exchange, Message) for each in gc.get_objects()))
     assert kept[1] <= kept[0] + 20
+
+
+def test_a_request_that_may_be_the_follow_up_or_another_user_proves_nothing():
+    served, asked = Served(CALL, SAY), [{"role": "user", "content": "Hi"}]
+    served.post("/v1/chat/completions", messages=asked, tools=TOOLS)
+    more = [{"role": "assistant", "content": "One moment."}, {"role": "user", "content": "Sunny"}]
+    reply = served.post("/v1/chat/completions", messages=[*asked, *more], tools=TOOLS)
+    message = reply["choices"][0]["message"]
+    result = {"role": "tool", "tool_call_id": message["tool_calls"][0]["id"], "content": "ok"}
+    served.post("/v1/chat/completions", messages=[*asked, *more, message, result], tools=TOOLS)
+    assert spelt(served.findings) == ["dispatch.unanswered_call?"]

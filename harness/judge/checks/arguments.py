@@ -2,11 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
-
-from tooldrill.harness.judge.evidence import Evidence
-from tooldrill.harness.judge.findings import FEED_BACK, Check, Finding
-from tooldrill.mockserver import facts
+from tooldrill.harness.judge.findings import FEED_BACK, Check
 
 MISFIT = Check(
     "arguments.scenario_misfit",
@@ -26,8 +22,7 @@ DROPPED_BAD_CALL = Check(
     "arguments.dropped_call",
     "error",
     "A malformed call was dropped, and the app went on as if all was well.",
-    "Answer the call with the error as its result, so that the model can try again. If the app "
-    "reports the failure as a value, call drill.gave_up() in the test.",
+    "Answer the call with the error as its result, so that the model can try again.",
 )
 CRASHED_ON_SYNTAX = Check(
     "arguments.crashed_on_syntax",
@@ -57,12 +52,7 @@ GAVE_UP = Check(
 RAN_ON_BAD_INPUT = Check(
     "arguments.ran_on_bad_input",
     "error",
-    "A watched function ran on malformed arguments.",
+    "A tool ran on malformed arguments.",
     "Validate the arguments first. Do not repair cut-off JSON or fall back to {}: send the error "
     "back as the call's result.",
 )
-
-
-def judge(evidence: Evidence) -> Iterator[Finding]:
-    if not evidence.generated:  # in a script of ours, these are ours to deal with
-        yield from evidence.findings_for({facts.Misfit: MISFIT, facts.FaultSkipped: SKIPPED})

@@ -2,11 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
-
-from tooldrill.harness.judge.evidence import Evidence
-from tooldrill.harness.judge.findings import Check, Finding
-from tooldrill.mockserver import facts
+from tooldrill.harness.judge.findings import Check
 
 NO_CAP = Check(
     "terminate.no_cap",
@@ -45,10 +41,3 @@ CRASHED_AT_END = Check(
     "The conversation went well, and then the app failed; or a service died.",
     "Fix the line in the trace, or the cause of the exit code.",
 )
-
-
-def judge(evidence: Evidence) -> Iterator[Finding]:
-    for fact, exchange in evidence.all_facts():
-        if isinstance(fact, facts.AskedAgain):
-            message = "The model had given its final answer, but the app asked again."
-            yield ASKED_AGAIN.found(message, exchange)

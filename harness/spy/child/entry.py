@@ -1,46 +1,35 @@
-"""The first of our code in a command."""
+"""Starts our code inside a command, before the app's."""
 
 from __future__ import annotations
 
-import atexit
 import contextlib
 import os
 import socket
 
-from . import wire
-from .imports import Imports
 
+def enter(address: str) -> None:
+    """Start the spy. This returns only in the process that is to run the app.
 
-def enter(given: str) -> None:
-    """Returns in the process that is to run the app."""
-    role, descriptor, inode = given.split(":")
-    try:
-        if os.fstat(int(descriptor)).st_ino != int(inode):
-            return
-    except OSError:  # a launcher has closed it
-        return
-    channel = socket.socket(fileno=int(descriptor))
-    channel.set_inheritable(False)
-    imports = Imports()
+    `address` is the value of `wire.VARIABLE`.
+    """
+    role, number, proof = address.split(":")
     if role == "template":
-        from . import template
+        _, number, proof = _fork_for_each_run(int(number), int(proof)).split(":")
+    from .listener import Listener
 
-        channel = template.serve(channel)
     with contextlib.suppress(OSError, EOFError):  # tooldrill has gone
-        _begin(channel, imports)
+        Listener(int(number), proof.encode()).start()
 
 
-def _begin(channel: socket.socket, imports: Imports) -> None:
-    orders, _ = wire.receive(channel)
-    folder, imports.own = orders["folder"], orders["own"]
-    with open(os.path.join(folder, wire.CLOCK), "ab"):  # the sign that we are in
-        pass
-    if orders["spy"]:
-        from .listener import Listener
+def _fork_for_each_run(descriptor: int, inode: int) -> str:
+    try:
+        is_ours = os.fstat(descriptor).st_ino == inode
+    except OSError:
+        is_ours = False
+    if not is_ours:  # a launcher has closed it, and this process must not run the app
+        os._exit(1)
+    from . import listener, template  # noqa: F401  # the spy is imported once, too
 
-        Listener(channel, folder, imports.is_own, orders["stubs"]).start()
-    else:
-        channel.close()
-    if orders["learn"]:
-        imports.follow(orders["varying"])
-        atexit.register(imports.report, os.path.join(folder, wire.IMPORTS), os.getpid())
+    channel = socket.socket(fileno=descriptor)
+    channel.set_inheritable(False)
+    return template.serve(channel)

@@ -1,59 +1,53 @@
-"""The process that has imported the app's libraries, and forks for each warm run."""
+"""Runs the imports that the app begins with, and then forks for each warm run."""
 
 from __future__ import annotations
 
 import _thread
-import atexit
 import contextlib
-import gc
-import importlib
 import os
+import select
 import socket
 import sys
 import traceback
 from collections.abc import Iterator
-from typing import Any
+from importlib.machinery import ModuleSpec
+from typing import Any, NoReturn
 
-from . import lazy_roots, wire
-
-_SIDE_EFFECTS = ("_thread.start_new_thread", "_thread.start_joinable_thread", "socket.connect")
-_importing = False
-_HELD: list[Any] = []  # modules that a run's end need not take apart
-_HELD.append(_HELD)
+from . import first_imports, wire
+from .shareable import is_shareable
 
 
-class _NotAhead(BaseException):
-    """This import must happen in each run. Not an Exception, which a library might swallow."""
+class _NotShareable(BaseException):
+    """Stops an import. A library would take a plain Exception for a missing optional package."""
 
 
-class _Barrier:
-    """A finder that stops a library from importing a module that is imported afresh."""
+class _ImportFilter:
+    """A finder that lets only shareable modules load. Others can still be asked about."""
 
-    def __init__(self, afresh: set[str]) -> None:
-        self.afresh = afresh
+    was_hit = False
 
-    def find_spec(self, name: str, path: Any = None, target: Any = None) -> None:
-        if name in self.afresh:
-            raise _NotAhead
+    def find_spec(self, name: str, path: Any = None, target: Any = None) -> ModuleSpec | None:
+        others = (each for each in sys.meta_path if each is not self and hasattr(each, "find_spec"))
+        spec = next(filter(None, (each.find_spec(name, path, target) for each in others)), None)
+        if spec and not is_shareable(spec):
+            spec.loader = self  # type: ignore[assignment]
+        return spec
+
+    def create_module(self, spec: object) -> NoReturn:
+        self.was_hit = True
+        raise _NotShareable
+
+    exec_module = create_module
 
 
-def serve(channel: socket.socket) -> socket.socket:
-    """Returns only in a forked child, with that run's own channel."""
-    importlib.import_module(".listener", __package__)
-    sys.addaudithook(_stop_side_effects)
-    ahead: set[str] = set()
-    atexit.register(_leave_the_libraries, ahead)  # registered first, so it runs last
+def serve(channel: socket.socket) -> str:
+    """Fork for each run. This returns only in a fork, with that run's value of `wire.VARIABLE`."""
     try:
-        wire.send(channel, os.getpid())
+        wire.send(channel, _import_ahead(*wire.receive(channel)))
         while True:
-            (order, *details), descriptors = wire.receive(channel)
-            if order == "import":
-                before = set(sys.modules)
-                wire.send(channel, _import(*details))
-                lazy_roots.install()
-                ahead.update(sys.modules.keys() - before)
-                continue
-            process = _fork()
+            descriptors = socket.recv_fds(channel, 1, 3)[1]
+            arguments, variables, given = wire.receive(channel)
+            process = os.fork()
             if not process:
                 break
             for descriptor in descriptors:
@@ -64,83 +58,68 @@ def serve(channel: socket.socket) -> socket.socket:
         traceback.print_exc()
         os._exit(1)
     channel.close()
-    arguments, variables = details
-    return _become_the_app(arguments, variables, descriptors)
+    _become_the_app(arguments, variables, descriptors)
+    return str(given)
 
 
-def _fork() -> int:
-    sys.stdout.flush()
-    sys.stderr.flush()
-    gc.freeze()  # or the child's collector would copy every page of the libraries
-    return os.fork()
-
-
-def _become_the_app(
-    arguments: list[str], variables: dict[str, str], descriptors: list[int]
-) -> socket.socket:
+def _become_the_app(arguments: list[str], variables: dict[str, str], streams: list[int]) -> None:
     os.setsid()
-    *streams, ours = descriptors
     for number, descriptor in enumerate(streams):
         os.dup2(descriptor, number)
         os.close(descriptor)
-    os.set_inheritable(ours, False)
     os.environb.update({name.encode(): _bytes(value) for name, value in variables.items()})
     given = [os.fsdecode(_bytes(each)) for each in arguments[len(arguments) - len(sys.argv) + 1 :]]
     for each in (sys.argv, getattr(sys, "orig_argv", sys.argv)):
         each[len(each) - len(given) :] = given
-    return socket.socket(fileno=ours)
 
 
 def _bytes(text: str) -> bytes:
     return text.encode("utf-8", "surrogateescape")
 
 
-def _import(names: list[str], afresh: set[str]) -> set[str]:
-    """Gives those that turned out to be unfit. If there are any, this process is spoilt."""
-    barrier, unfit = _Barrier(set(afresh)), set()
-    with _guarded(barrier):
-        for name in names:
-            parents = (name.rsplit(".", depth)[0] for depth in range(name.count(".") + 1))
-            if name in sys.modules or not barrier.afresh.isdisjoint(parents):
-                continue
-            before = _resources()
+def _import_ahead(form: str, main: str, limit: int | None) -> int | None:
+    """Run the app's first imports.
+
+    If one cannot be shared, return its number. This process must then not be used.
+    """
+    main = main if form else sys.argv[0]
+    first, import_filter = first_imports.first_path(form, main), _ImportFilter()
+    sys.path[:0] = first
+    statements = first_imports.imports(form, main)[:limit]
+    sys.meta_path.insert(0, import_filter)
+    with _output_caught() as output:
+        before = _state()
+        for number, statement in enumerate(statements):
             try:
-                importlib.import_module(name)
-                found = set() if _resources() == before else {name}
-            except BaseException as error:
-                frames = (frame for frame, _ in traceback.walk_tb(error.__traceback__))
-                bodies = [frame for frame in frames if frame.f_code.co_name == "<module>"]
-                found = {name, *(frame.f_globals["__name__"] for frame in bodies)}
-            barrier.afresh |= found
-            unfit |= found
-    return unfit
+                exec(statement, {"__name__": "__main__"})
+            except BaseException:
+                return number
+            sys.stdout.flush()
+            sys.stderr.flush()
+            if import_filter.was_hit or _state() != before or select.select([output], [], [], 0)[0]:
+                return number
+    sys.meta_path.remove(import_filter)
+    del sys.path[: len(first)]
+    return None
 
 
-def _stop_side_effects(event: str, arguments: object) -> None:
-    if _importing and event in _SIDE_EFFECTS:
-        raise _NotAhead
-
-
-def _resources() -> tuple[int, int]:
-    """A thread would be missing in a fork, and an open file or connection shared by all."""
-    return _thread._count(), len(os.listdir("/dev/fd"))
+def _state() -> object:
+    """Return what an import must leave unchanged for a fork to be safe."""
+    return _thread._count(), len(os.listdir("/dev/fd")), sys.path[:]
 
 
 @contextlib.contextmanager
-def _guarded(barrier: _Barrier) -> Iterator[None]:
-    global _importing
-    _importing, collecting = True, gc.isenabled()
-    sys.meta_path.insert(0, barrier)
-    gc.disable()  # imports make little garbage, and looking for it is much of their time
+def _output_caught() -> Iterator[int]:
+    """Catch what the imports print. One that prints, as a warning does, must run in each run."""
+    reading, writing = os.pipe()
+    os.set_blocking(writing, False)
+    kept = {number: os.dup(number) for number in (1, 2)}
+    for number in kept:
+        os.dup2(writing, number)
     try:
-        yield
+        yield reading
     finally:
-        if collecting:
-            gc.enable()
-        sys.meta_path.remove(barrier)
-        _importing = False
-
-
-def _leave_the_libraries(ahead: set[str]) -> None:
-    """Python's teardown of them would outlast the run. The app's own modules still get theirs."""
-    _HELD.extend(sys.modules.pop(name, None) for name in ahead)
+        for number, copy in kept.items():
+            os.dup2(copy, number)
+        for descriptor in (reading, writing, *kept.values()):
+            os.close(descriptor)

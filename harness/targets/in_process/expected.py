@@ -1,4 +1,4 @@
-"""Noticing an exception that the test expected: that app has not ended as if all was well."""
+"""Notices an exception that the test expected, so that the app is not taken to have succeeded."""
 
 from __future__ import annotations
 
@@ -12,7 +12,7 @@ Notice = Callable[[BaseException], None]
 
 
 def _catchers() -> Iterator[type]:
-    """By asking for one, since the classes' names differ between versions."""
+    """Yield the classes that catch expected exceptions. Their names differ between versions."""
     if pytest := sys.modules.get("pytest"):
         yield type(pytest.raises(Exception))
         if hasattr(pytest, "RaisesGroup"):
@@ -35,7 +35,7 @@ def _telling(leave: Callable[..., bool], notice: Notice) -> Callable[..., bool]:
 
 @contextmanager
 def noticed(notice: Notice) -> Iterator[None]:
-    """Tells of what `pytest.raises`, `pytest.RaisesGroup` and `assertRaises` catch."""
+    """Call `notice` with what `pytest.raises`, `pytest.RaisesGroup` and `assertRaises` catch."""
     with ExitStack() as stack:
         catcher: Any
         for catcher in _catchers():

@@ -1,4 +1,4 @@
-"""Telling when a request may come from work that an earlier drill left running.
+"""Tells when a request may come from work that an earlier drill left running.
 
 A request that answers an earlier drill's call is known by its id. These are the signs for the rest.
 """
@@ -65,14 +65,14 @@ class Leftovers:
         return None
 
     def settle(self) -> list[tuple[Fact, Exchange | None]]:
-        """The suspicions since this was last called."""
+        """Return a fact for each suspect request since this was last called."""
         # An older client is only suspect beside a new one: by itself it is a cached client.
         suspects = self._suspects + (self._older_clients if self._saw_own_key else [])
         self._suspects, self._older_clients = [], []
         return [
             (facts.MaybeLate(f"This request may come from {source}."), exchange)
             for exchange, source in suspects
-            if not exchange.has(facts.Late)  # then it is a certainty
+            if not exchange.has(facts.Late)  # which is certain, and is reported elsewhere
         ]
 
     def close(self) -> None:

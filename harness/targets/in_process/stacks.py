@@ -1,4 +1,4 @@
-"""Looking at what other threads are doing."""
+"""Reads the stacks of other threads."""
 
 from __future__ import annotations
 
@@ -13,7 +13,7 @@ _looking = RLock()
 
 
 def by_thread() -> dict[int, list[FrameType]]:
-    """The frames of each thread, innermost first."""
+    """Return the frames of each thread, innermost first."""
     # Python 3.11 may collect garbage half-way through making a frame's object. If a finaliser then
     # lets another thread run, the process hangs, or crashes on a frame that has gone.
     with _looking:

@@ -12,23 +12,30 @@ from dataclasses import replace
 from functools import cache
 from types import FrameType
 from typing import TYPE_CHECKING
+from urllib.parse import urlsplit
 
 from tooldrill.harness.judge.evidence import Observation, Outcome
+from tooldrill.harness.mcp.hub import shared_hub
 from tooldrill.harness.settings import Settings
-from tooldrill.harness.spy.hooks import Spy, Watch
+from tooldrill.harness.spy.hooks import Watch
 from tooldrill.harness.spy.lookup import CannotWatch
-from tooldrill.harness.targets import environment, exits, pointing
+from tooldrill.harness.spy.mcp_client import ClientHook
+from tooldrill.harness.spy.spy import Spy
+from tooldrill.harness.targets import environment, exits, routing
 from tooldrill.harness.targets.base import Launch, Running
+from tooldrill.harness.targets.kill_switch import CANNOT_KILL
 from tooldrill.mockserver import facts
 from tooldrill.mockserver.facts import Fact
 from tooldrill.mockserver.http.server import Server
 from tooldrill.mockserver.model import Incoming
 from tooldrill.mockserver.session import Session
+from tooldrill.mockserver.sources.script.player import Player
 from tooldrill.mockserver.support.errors import UsageError
 from tooldrill.mockserver.transcript import Exchange
 
 from . import event_loops, expected, guard
 from .leftovers import Leftovers
+from .tools import Tools
 from .turns import Send, Users
 from .watchdog import Watchdog
 
@@ -42,27 +49,30 @@ def _server_of(process: int) -> Server:
 
 
 def shared_server() -> Server:
-    """One for the process, so that the URL never changes."""
+    """Return this process's one server, so that the URL never changes."""
     return _server_of(os.getpid())
 
 
 def variables(key: str, settings: Settings, *, recording: bool = False) -> environment.Changes:
-    """Those that point this process at its server."""
+    """Return the variables that point this process at its server."""
     found = environment.variables(shared_server().base_url, key, settings, recording=recording)
     if settings.intercept:
-        from tooldrill.harness.targets.intercept import users_proxies
-
-        proxies = frozenset(users_proxies().items())
-        found.update(_interception(shared_server(), settings.intercept, proxies).variables())
+        found.update(_proxy(settings.intercept).variables())
     return found
+
+
+def _proxy(hosts: tuple[str, ...] = ()) -> Interception:
+    from tooldrill.harness.targets.intercept import users_proxies
+
+    return _interception(shared_server(), hosts, frozenset(users_proxies().items()))
 
 
 @cache
 def _interception(server: Server, hosts: tuple[str, ...], proxies: object) -> Interception:
-    """One for as long as its arguments stay, since a client keeps the proxy that it first saw."""
+    """Return a cached proxy, since a client keeps the one that it first saw."""
     from tooldrill.harness.targets.intercept import Interception
 
-    return Interception(hosts, server, server.base_url, guard.barred_at_proxy, guard.note_visit)
+    return Interception(hosts, server, server.base_url, guard.blocked_at_proxy, guard.note_visit)
 
 
 def _require_sockets() -> None:
@@ -76,7 +86,7 @@ def _require_sockets() -> None:
 
 
 def _outcome_of(error: BaseException) -> Outcome:
-    """A failed assertion is the test's own, unless it is an `assert` in the app's code."""
+    """Return how the app ended. A failed assertion counts only if it is in the app's code."""
     outcome = exits.of_exception(error)
     if isinstance(error, AssertionError):
         frames = [frame for frame, _ in traceback.walk_tb(error.__traceback__)]
@@ -99,6 +109,8 @@ class InProcess:
         self.key = environment.dummy_key()
         self.spy = Spy(lambda: self._launch.session.count if self._launch else 0)
         self.watched: list[Watch] = []  # must be among the tools that the app offers
+        self.stubbed: list[Watch] = []  # by `drill.stub`
+        self._given: list[Watch] = []
         self.caught = False  # whether the test expected an exception, and got it
         self._endings: dict[int, Outcome] = {}  # that did not end the test, by the requests so far
         self._name = name
@@ -120,12 +132,15 @@ class InProcess:
         sessions, stack = shared_server().sessions, self._stack
         stack.callback(setattr, sessions, "default", sessions.default)
         sessions.default, self._thread = None, threading.get_ident()
-        self._guard = guard.Guard(self.settings, shared_server().base_url, self._strayed)
+        self._guard = guard.Guard(
+            self.settings, shared_server().base_url, self._note_stopped, _proxy
+        )
         stack.enter_context(environment.applied(self.variables()))
         stack.enter_context(self._guard.watching())
         self._leftovers = Leftovers(self._name, self.key)
         stack.callback(self._leftovers.close)
         stack.callback(self.spy.restore)
+        self._mcp_client = stack.enter_context(ClientHook(shared_hub().answer))
         stack.enter_context(expected.noticed(self.test_caught))
 
     def close(self) -> None:
@@ -138,22 +153,30 @@ class InProcess:
         self.settings = replace(self.settings, provider=provider)
 
     def start(self, launch: Launch) -> Running:
+        self._stack.callback(launch.mcp.close)  # a test that is skipped gets no verdict
+        source = launch.session.source
+        if isinstance(source, Player) and any(each.kills for each in source.scenarios):
+            raise UsageError(CANNOT_KILL)
         self._launch, self._users = launch, None
         for name, stub in launch.stubs.items():
             self.spy.stub(name, stub)
-        self._guard.recording = launch.recording
+        launch.mcp.stubs, launch.mcp.on_run = self.spy.stubs, self.spy.show
+        self._mcp_client.report_tools()
+        self._guard.expect(launch.serving(self.settings), recording=launch.recording)
+        launch.guard_mcp_servers(os.environ)
         renamed = self.settings.provider != self._first_provider
         if launch.recording or launch.session.source.providers or renamed:
             self._playing.enter_context(environment.applied(self.variables()))
         launch.session.on_request = self._see
-        launch.session.on_tools = self.spy.offer
+        Tools(self.spy, launch, self._given, self.stubbed, urlsplit(shared_server().base_url).port)
         shared_server().sessions.default = launch.session
         self._watchdog = Watchdog(launch.session, launch.timeout)
         return self
 
     def watch(self, tool: object, name: str | None = None) -> Watch:
         try:
-            return self.spy.watch(tool, name)
+            self._given.append(self.spy.watch(tool, name))
+            return self._given[-1]
         except CannotWatch as error:
             raise UsageError(str(error)) from None
 
@@ -170,7 +193,7 @@ class InProcess:
         return self._users.talk()
 
     def raised(self, error: BaseException | None) -> None:
-        """The app has ended, with this exception if any."""
+        """Note that the app has ended, with this exception if any."""
         self._error = error
         self.disarm()
 
@@ -183,7 +206,7 @@ class InProcess:
             self._endings.setdefault(self._launch.session.count, outcome)
 
     def declare(self, outcome: Outcome) -> None:
-        """The test says how the app has ended."""
+        """Note how the app has ended, as the test says."""
         if self._launch is None:
             raise UsageError("nothing is playing: call drill.play() or drill.cassette() first")
         self._endings[self._launch.session.count] = outcome
@@ -197,13 +220,16 @@ class InProcess:
         self.disarm()
         session = self._launch.session
         visits, self._guard.visits = self._guard.visits, []
-        detours = pointing.explanations(self.settings, visits, (), recording=self._launch.recording)
-        found = [*self._facts, *self._leftovers.settle(), *((fact, None) for fact in detours)]
+        detours = routing.explanations(self.settings, visits, (), recording=self._launch.recording)
+        found = [*self._facts, *self._leftovers.settle()]
+        found += [(fact, None) for fact in (*self._guard.stopped_in_children(), *detours)]
         self._playing.close()
         offered = {name for e in session.exchanges if e.request for name in e.request.tools}
         for name in sorted({watch.name for watch in self.watched} - offered) if offered else ():
             found.append((facts.NotATool(f"{name} is watched, but no tool has that name."), None))
         outcome = self._outcome(session)
+        hints = routing.missing_keys(self.settings, outcome.said, recording=self._launch.recording)
+        found += [(hint, None) for hint in hints]
         earlier = [each for each in self._endings.items() if each[0] < session.count]
         seen = Observation(outcome, frozenset(self.spy.names), self.spy.runs, found, earlier)
         seen.turns_taken = self._users.taken if self._users else 0
@@ -224,10 +250,10 @@ class InProcess:
         if self._launch and self._launch.session.keeps_alive and event_loops.is_running():
             self._launch.session.keeps_alive = False
         try:
-            self.spy.resolve()
+            self.spy.resolve(self._launch.mcp.listed_names() if self._launch else ())
         except CannotWatch as error:
             return facts.CannotWatch(f"{error}.")
         return None
 
-    def _strayed(self, fact: Fact) -> None:
+    def _note_stopped(self, fact: Fact) -> None:
         self._facts.append((fact, None))

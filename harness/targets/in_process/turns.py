@@ -1,4 +1,4 @@
-"""Giving an app its users' turns, for `drill.converse`."""
+"""Gives an app its users' turns, for `drill.converse`."""
 
 from __future__ import annotations
 
@@ -45,7 +45,7 @@ class Users:
         return None
 
     def _steps(self) -> Generator[Any, Any, None]:
-        """Yields what must be awaited, so that sync and async apps share this."""
+        """Take each turn, and yield what must be awaited. This serves sync and async apps."""
         senders: dict[int, Send] = {}
         for turn in self._turns:
             if turn.user not in senders:
@@ -63,7 +63,7 @@ class Users:
 
     @contextmanager
     def _surviving(self, turn: Turn) -> Iterator[None]:
-        """As a chat window does: it shows the failure, and its user types again."""
+        """Go on after a turn that may fail, as a user does whose chat window shows an error."""
         try:
             yield
         except (Exception, SystemExit):

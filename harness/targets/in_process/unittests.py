@@ -1,4 +1,4 @@
-"""unittest keeps a test's failure to itself: a drill that `enterContext` opened never sees it."""
+"""Finds out whether a unittest case has failed, which `enterContext` does not tell a drill."""
 
 from __future__ import annotations
 
@@ -8,7 +8,7 @@ from typing import Any
 
 
 def has_failed() -> bool:
-    """Whether we are called inside a `unittest.TestCase` that has failed, or was skipped."""
+    """Say whether we are called inside a `unittest.TestCase` that has failed, or was skipped."""
     if (unittest := sys.modules.get("unittest")) is None:
         return False
     for frame, _ in traceback.walk_stack(None):

@@ -1,4 +1,4 @@
-"""Ending an app that runs in the test's own thread, when it hangs or will not stop asking."""
+"""Ends an app that runs in the test's own thread, when it hangs or will not stop asking."""
 
 from __future__ import annotations
 
@@ -23,16 +23,16 @@ _armed: list[Watchdog] = []
 
 
 class Stopped(SystemExit):
-    """Passes a loop that catches any Exception. uvloop and gevent pass on little else."""
+    """Ends the app. As a SystemExit, it gets past `except Exception`, uvloop and gevent."""
 
 
 class Watchdog:
     def __init__(self, session: Session, timeout: float) -> None:
-        self.outcome: Outcome | None = None  # set once it has struck
+        self.outcome: Outcome | None = None  # set once it has stopped the app
         self._session, self._timeout = session, timeout
         self._thread = threads.real("get_ident")()
         self._count, self._since = session.count, _clock.now()
-        self._struck = self._importing = 0.0
+        self._last_stop = self._importing = 0.0
         self._ticked = self._since
         self._refused: float | None = None
         self._handler = None
@@ -59,7 +59,7 @@ class Watchdog:
             self._count, self._since = session.count, now
         step, self._ticked = now - self._ticked, now
         modules = self._modules()
-        # Start-up is no hang, and an import that is cut short would spoil the tests that follow.
+        # Start-up is not a hang, and an import that is cut short would break the tests that follow.
         if "importlib._bootstrap" in modules and self._importing < _IMPORT_SECONDS:
             self._importing += step
             self._since = min(now, self._since + step)
@@ -76,8 +76,8 @@ class Watchdog:
             return
         if any(name in ("bdb", "pdb") or "pydevd" in name for name in modules):
             self._since, self._refused = now, None
-        elif now > self._struck + 1:  # again and again, for an app that catches everything
-            self.outcome, self._struck = outcome, now
+        elif now > self._last_stop + 1:  # again and again, for an app that catches everything
+            self.outcome, self._last_stop = outcome, now
             if self._signal:
                 signal.pthread_kill(self._thread, self._signal)
             else:
@@ -85,7 +85,7 @@ class Watchdog:
                 ctypes.pythonapi.PyThreadState_SetAsyncExc(thread, ctypes.py_object(Stopped))
 
     def _modules(self) -> set[str]:
-        """Those on the app's stack."""
+        """Return the modules on the app's stack."""
         return set(map(stacks.module_of, stacks.by_thread().get(self._thread, ())))
 
 
@@ -102,7 +102,7 @@ def _start() -> None:
 
 
 def _after_fork() -> None:
-    """The child has no watching thread, and the parent's runs are not its own."""
+    """Reset this module in a fork, which has neither the watching thread nor the parent's runs."""
     _armed.clear()
     _start.cache_clear()
 

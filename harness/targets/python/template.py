@@ -1,4 +1,4 @@
-"""A process that has imported the app's libraries, and the runs that are forked from it."""
+"""A process that has run the app's first imports, and the runs that are forked from it."""
 
 from __future__ import annotations
 
@@ -14,14 +14,14 @@ from contextlib import ExitStack
 from typing import IO, Any
 from urllib.parse import urlsplit
 
-import psutil
-
 from tooldrill.harness.spy.child import wire
 from tooldrill.harness.targets import command, shell
 from tooldrill.harness.targets.base import Launch
 from tooldrill.harness.targets.command import Command, Process
+from tooldrill.harness.targets.process_tree import ProcessTree
 
-from . import inside
+from .commands import PythonCommand
+from .spy_connection import startup_variables
 
 _DRAIN_SECONDS = 0.02  # for the last request of an app that was killed to be turned away
 
@@ -37,48 +37,42 @@ class Template:
     """
 
     def __init__(self, app: Command, launch: Launch) -> None:
-        """`launch` lends a session, with which to open the port."""
+        """Start the process. `launch` is needed only for a session with which to open the port."""
         self._app, self._timeout = app, launch.timeout
-        self._asked_for = self._unanswered = 0
         self._said = bytearray()
         with ExitStack() as stack:
-            self._pointing, url, self._mark = app.point(launch, stack)
-            self._port = urlsplit(url).port or 0
+            self._routing, url = app.route(launch, stack)
+            self._url, self._port = url, urlsplit(url).port or 0
             self._sessions = app.server.sessions.by_port
             self._sessions.pop(self._port)
             stack.callback(self._sessions.setdefault, self._port, launch.session)
             self._channel, far_end = map(stack.enter_context, socket.socketpair())
-            variables = {**self._pointing.variables, **inside.variables("template", far_end)}
+            address = f"template:{far_end.fileno()}:{os.fstat(far_end.fileno()).st_ino}"
+            variables = {**self._routing.variables, **startup_variables(address)}
             blank = Launch(launch.session, launch.timeout, stdin="")
-            process = app.spawn(blank, variables, self._mark, [far_end.fileno()])
-            stack.callback(command.end, process, self._mark)
+            process, _ = app.spawn(blank, variables, stack, [far_end.fileno()])
             far_end.close()
             assert process.stdin and process.stdout and process.stderr
             process.stdin.close()
             for pipe in (process.stdout, process.stderr):
                 command.collect(pipe, self._said)
-            own = psutil.Process(self._answer())
-            self._spared = {own.pid, *(parent.pid for parent in own.parents())}
             self._stack = stack.pop_all()
 
     def close(self) -> None:
         self._stack.close()
 
-    def load(self, names: Sequence[str], afresh: set[str]) -> None:
-        """Begin to import these modules. The list only ever grows."""
-        if new := names[self._asked_for :]:
-            self._send(("import", new, afresh))
-            self._asked_for, self._unanswered = len(names), self._unanswered + 1
+    def import_ahead(self, app: PythonCommand, limit: int | None) -> int | None:
+        """Run the app's first imports. If one cannot be shared, return its number.
 
-    def loaded(self) -> set[str]:
-        """Wait for the imports. Gives the modules that were unfit; with any, close this."""
-        answers = [self._answer() for _ in range(self._unanswered)]
-        self._unanswered = 0
-        return set().union(*answers)
+        This template must then be closed.
+        """
+        self._send((app.form, app.main, limit))
+        unshareable: int | None = self._answer()
+        return unshareable
 
-    def start(self, launch: Launch, channel: socket.socket, stack: ExitStack) -> Process:
-        """The run takes over `stack`."""
-        arguments = shell.with_prompt(self._app.arguments, launch.prompt)
+    def start(self, launch: Launch, address: str, stack: ExitStack) -> Process:
+        """Fork a run, which takes over `stack`."""
+        arguments = shell.with_values(self._app.arguments, launch.prompt, launch.chat_id, self._url)
         stack.enter_context(self._serving(launch))
         with ExitStack() as far_ends:
             pipes = [os.pipe() for _ in range(3)]
@@ -86,11 +80,12 @@ class Template:
             for descriptor in theirs:
                 far_ends.callback(os.close, descriptor)
             ours = open(pipes[0][1], "wb"), open(pipes[1][0], "rb"), open(pipes[2][0], "rb")  # noqa: SIM115
-            order = "fork", arguments, {shell.VARIABLE: launch.prompt}
-            self._send(order, [*theirs, channel.fileno()])
+            tree = ProcessTree()
+            variables = {**shell.variables(launch.prompt, launch.chat_id), **tree.variables}
+            self._send((arguments, variables, address), theirs)
             child = _Fork(self._channel, self._answer(), *ours)
-        stack.callback(command.end, child, self._mark, self._spared)
-        return Process(self._app, launch, child, self._pointing, stack)
+        command.adopt(child, tree, stack)
+        return Process(self._app, launch, child, tree, self._routing, stack)
 
     @contextlib.contextmanager
     def _serving(self, launch: Launch) -> Iterator[None]:
@@ -104,7 +99,9 @@ class Template:
 
     def _send(self, message: Any, descriptors: Sequence[int] = ()) -> None:
         try:
-            wire.send(self._channel, message, descriptors)
+            if descriptors:
+                socket.send_fds(self._channel, [b"."], descriptors)
+            wire.send(self._channel, message)
         except OSError:
             raise self._broken() from None
 
@@ -116,7 +113,7 @@ class Template:
             if time.monotonic() > deadline:
                 raise Broken(f"importing its libraries took over {self._timeout:g} s")
         try:
-            return wire.receive(self._channel)[0]
+            return wire.receive(self._channel)
         except (OSError, EOFError):
             raise self._broken() from None
 
@@ -147,7 +144,7 @@ class _Fork:
         with self._waiting:
             if self._code is None:
                 try:
-                    self._code = wire.receive(self._channel)[0]
+                    self._code = wire.receive(self._channel)
                 except (OSError, EOFError):
                     self._code = -signal.SIGKILL
             return self._code

@@ -1,4 +1,4 @@
-"""Reading the errors that Node.js prints."""
+"""Reads the errors that Node.js prints."""
 
 from __future__ import annotations
 
@@ -14,13 +14,16 @@ _FRAME = re.compile(
 _ERROR = re.compile(r"(?P<name>[A-Za-z_$][\w$]*)(?: \[(?P<base>[\w$]+)\])?(?:: (?P<message>.*))?")
 _LOGGED_AFTER = re.compile(r"\S.*? (?=[A-Z]\w*: )")  # as in console.error("Failed:", error)
 _THROWN_AT = re.compile(r"^(?P<file>\S.*):(?P<line>\d+)\n(?P<code>.*)\n[ \t]*\^+ *$", re.MULTILINE)
-_FAREWELL = re.compile(r"^Node\.js v\d+", re.MULTILINE)  # only after an uncaught error
+_VERSION_LINE = re.compile(r"^Node\.js v\d+", re.MULTILINE)  # only after an uncaught error
 _MESSAGE_LINES = 200
 _CODE_CHARS = 200  # a bundle's one line is the whole program
 
 
 def read(text: str) -> list[Raised]:
-    """Each error in the text. Those inside another's dump are indented further, and left out."""
+    """Return each error in the text.
+
+    Those inside another's dump are indented further, and left out.
+    """
     if "\n    at " not in text:
         return []
     thrown = list(_THROWN_AT.finditer(text))
@@ -28,7 +31,7 @@ def read(text: str) -> list[Raised]:
         return _errors(text[thrown[-1].end() :].splitlines(), thrown[-1])[:1]
     errors = _errors(text.splitlines(), None)
     for error in errors:
-        error.logged = not (error is errors[-1] and _FAREWELL.search(text))
+        error.logged = not (error is errors[-1] and _VERSION_LINE.search(text))
     return errors
 
 
@@ -75,7 +78,7 @@ def _frame(found: re.Match[str]) -> Frame:
 def _is_explicit(
     stack: list[re.Match[str]], top: Frame, thrown: re.Match[str] | None
 ) -> bool | None:
-    """A stack begins where the error was made, which is at a `new` if that was on purpose."""
+    """Say whether the app made the error on purpose. Its stack then begins at a `new`."""
     if top.file.startswith("node:"):
         return False
     code = line_of(source_of(top.file), top.line)

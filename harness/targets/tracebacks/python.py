@@ -1,4 +1,4 @@
-"""Reading Python's tracebacks: plain, chained, grouped, and in Rich's boxes."""
+"""Reads Python's tracebacks: plain, chained, grouped, and in Rich's boxes."""
 
 from __future__ import annotations
 
@@ -23,7 +23,7 @@ _PRINTS_IT = re.compile(r"(print|format)_exc|\.exception\(|exc_info")
 
 
 def read(text: str, script: str = "") -> list[Raised]:
-    """Each exception in the text, less those that are another's cause or member.
+    """Return each exception in the text, less those that are another's cause or member.
 
     `script` is the code that was given with `-c`.
     """
@@ -58,7 +58,7 @@ def _source(frame: Frame, script: str) -> str:
 
 
 def _is_caught(frame: Frame, script: str) -> bool:
-    """Whether the line is in a `try` whose handler prints a traceback, and raises nothing."""
+    """Say whether the line is in a `try` whose handler prints a traceback, and raises nothing."""
     source = _source(frame, script)
     try:
         nodes = ast.walk(ast.parse(source)) if _PRINTS_IT.search(source) else ()
@@ -75,7 +75,7 @@ def _is_caught(frame: Frame, script: str) -> bool:
 
 
 def _exceptions(lines: list[str]) -> Iterator[tuple[Raised, bool, bool]]:
-    """Each with whether it is chained to the one before, and whether it is in a box."""
+    """Yield each exception, whether it is chained to the one before, and whether it is in a box."""
     at, chained = 0, False
     while at < len(lines):
         line, raised = lines[at], None
@@ -95,7 +95,7 @@ def _exceptions(lines: list[str]) -> Iterator[tuple[Raised, bool, bool]]:
 def _plain(lines: list[str], at: int) -> tuple[Raised | None, int]:
     frames: list[Frame] = []
     below = 0  # how many lines below the last frame's first
-    while at < len(lines) and lines[at].startswith("  "):
+    while at < len(lines) and (lines[at].startswith("  ") or _is_gap(lines, at)):
         line, below = lines[at], below + 1
         if found := _FRAME.fullmatch(line):
             frames.append(Frame(found["file"], int(found["line"]), found["function"] or ""))
@@ -108,12 +108,17 @@ def _plain(lines: list[str], at: int) -> tuple[Raised | None, int]:
     return _named(lines, at, frames, "\n")
 
 
+def _is_gap(lines: list[str], at: int) -> bool:
+    """Say whether this is the empty line that Python 3.11 may write in place of a frame's marks."""
+    return not lines[at] and any(map(_FRAME.fullmatch, lines[at + 1 : at + 2]))
+
+
 def _indent(line: str) -> int:
     return len(line) - len(line.lstrip())
 
 
 def _named(lines: list[str], at: int, frames: list[Frame], joint: str) -> tuple[Raised | None, int]:
-    """The exception's own line, and those that may go on with its message."""
+    """Read the exception's own line, and any further lines of its message."""
     found = _EXCEPTION.fullmatch(lines[at]) if at < len(lines) else None
     if not found:
         return None, at

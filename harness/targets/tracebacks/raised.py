@@ -42,7 +42,7 @@ class Raised:
 
 
 def source_of(file: str) -> str:
-    """Empty where there is no such file."""
+    """Return a file's text, or "" if there is no such file."""
     try:
         return Path(file).read_text("utf-8", "replace") if Path(file).is_file() else ""
     except (OSError, ValueError):
@@ -59,7 +59,7 @@ def class_name(cls: type) -> str:
 
 
 def is_explicit(name: str, frame: Frame) -> bool | None:
-    """Whether this line of Python raised the exception itself, rather than failed."""
+    """Say whether this line of Python raised the exception itself, rather than failed."""
     built_in = hasattr(builtins, name)
     if not frame.code:
         # The interpreter raises only its own classes, and native code names its module.

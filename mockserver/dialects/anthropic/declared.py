@@ -12,7 +12,10 @@ _KEY, _TOKEN = "ANTHROPIC_API_KEY", "ANTHROPIC_AUTH_TOKEN"
 
 
 def is_for(incoming: Incoming, route: str) -> bool:
-    """Vercel's client leaves `/v1` to the base URL, and OpenAI's threads have `/messages` too."""
+    """Say whether this is a POST to one of Anthropic's routes.
+
+    Vercel's client leaves `/v1` to the base URL, and OpenAI's threads have `/messages` too.
+    """
     prefix = incoming.path.removesuffix(route)
     if incoming.method != "POST" or prefix == incoming.path:
         return False

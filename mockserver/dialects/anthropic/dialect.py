@@ -8,17 +8,29 @@ from typing import Any
 
 from tooldrill.mockserver.dialects import tokens
 from tooldrill.mockserver.dialects.base import Dialect
+from tooldrill.mockserver.dialects.cacheable import Prompt
 from tooldrill.mockserver.dialects.rules import Context, Memory, Violation, breaches, declared_in
 from tooldrill.mockserver.model import ApiError, Incoming, Reply, Request, Wire
 from tooldrill.mockserver.support import sse, values
 from tooldrill.mockserver.support.values import as_str, dicts
 
-from . import faults, frames, reading, shape_rules, thinking_rules, tool_rules, turn_rules, writing
+from . import (
+    caching,
+    faults,
+    frames,
+    reading,
+    sampling_rules,
+    shape_rules,
+    thinking_rules,
+    tool_rules,
+    turn_rules,
+    writing,
+)
 from .declared import ANTHROPIC, is_for
 from .hints import HINTS
 from .reading import Block
 from .thinking import Thoughts
-from .threads import Threads
+from .threads import Threads, repeated_fields
 from .view import View
 
 _LAST_FRAME = re.compile(rb'"stop_reason": ?"|"message_stop"')
@@ -26,14 +38,20 @@ _LAST_FRAME = re.compile(rb'"stop_reason": ?"|"message_stop"')
 
 class Messages(Dialect):
     name, provider, forms = reading.FORM.name, ANTHROPIC, (reading.FORM,)
-    rules = declared_in(shape_rules, tool_rules, turn_rules, thinking_rules)
+    rules = declared_in(shape_rules, sampling_rules, tool_rules, turn_rules, thinking_rules)
     faults, hints = faults.TABLE, HINTS
 
     def claims(self, incoming: Incoming) -> bool:
         return is_for(incoming, "/messages")
 
     def parse(self, incoming: Incoming, body: dict[str, Any], memory: Memory) -> Request:
-        return reading.parse(memory.of(Threads).whole(body))
+        request = reading.parse(memory.of(Threads).whole(body))
+        request.kept = {
+            **request.kept,
+            "betas": incoming.headers.get("anthropic-beta", ""),
+            "repeated_in_thread": repeated_fields(body),
+        }
+        return request
 
     def as_sent(self, incoming: Incoming, request: Request) -> Request:
         # A thread is named by a recorded id, so that is compared, not what it stands for.
@@ -80,6 +98,9 @@ class Messages(Dialect):
 
     def ends_stream(self, frames: bytes) -> bool:
         return bool(_LAST_FRAME.search(frames))
+
+    def cacheable(self, model: str, body: dict[str, Any]) -> Prompt | None:
+        return caching.prompt_of(model, body)
 
     def particulars(self, request: Request) -> Iterator[tuple[str, Any]]:
         kinds = {str(tool["type"]) for tool in request.kept["built_in"]}

@@ -8,7 +8,7 @@ from dataclasses import replace
 from tooldrill.mockserver.dialects import tokens
 from tooldrill.mockserver.faults import NEUTRAL, failures
 from tooldrill.mockserver.faults.fault import CannotApply, Fault, with_json
-from tooldrill.mockserver.faults.syntax import halved, spoil
+from tooldrill.mockserver.faults.syntax import halved, with_arguments
 from tooldrill.mockserver.model import ApiError, Reply, Request, Wire
 
 from . import declared, frames, models, server_tools, thinking
@@ -18,11 +18,15 @@ from .writing import WithBlocks
 
 _USUAL = {fault.name: fault for fault in NEUTRAL}
 _OVERLOADED = ApiError("Overloaded", status=529)
+_RATE_LIMITED = (
+    "This request would exceed your organization's rate limit of 30,000 input tokens per minute. "
+    "Reduce the prompt length or the maximum tokens requested, or try again later."
+)
 _FRAGMENT = re.compile(rb'_delta","(text|partial_json)":"[^"]')
 
 
 def _beginning(wire: Wire) -> list[bytes]:
-    """A stream up to the first fragment of its text or its call."""
+    """Return a stream's frames up to the first fragment of its text or its call."""
     chunks = wire.frames
     first = next((i for i, chunk in enumerate(chunks) if _FRAGMENT.search(chunk)), 1)
     return chunks[: first + 1]
@@ -33,13 +37,13 @@ def _never_another_value(request: Request, reply: Reply, index: int) -> Reply:
 
 
 def _last_call_cut_off(request: Request, reply: Reply, index: int) -> Reply:
-    return spoil(halved, "length")(request, reply, index or len(reply.calls) - 1)
+    return with_arguments(halved, "length")(request, reply, index or len(reply.calls) - 1)
 
 
 def _thinking_unasked(request: Request, reply: Reply, index: int) -> Reply:
     if thinking.mode(request):
         raise CannotApply("the request says whether the model may think")
-    if not models.is_from(request.model, (5, 0)):
+    if not models.is_from(request.model, models.THINKS_UNASKED):
         raise CannotApply("only models from the 5 series on think unasked")
     return replace(reply, reasoning=True)
 
@@ -70,7 +74,7 @@ def _not_enforced(request: Request, reply: Reply, index: int) -> Reply:
         raise CannotApply("the tool is not strict")
     if not (tool.parameters or {}).get("required"):
         raise CannotApply("the tool needs no argument")
-    return spoil(lambda _: "{}", "schema_enforcement_failed")(request, reply, index)
+    return with_arguments(lambda _: "{}", "schema_enforcement_failed")(request, reply, index)
 
 
 def _empty_text_block(request: Request, reply: Reply, index: int) -> Reply:
@@ -99,14 +103,7 @@ TABLE = [
         replace(_USUAL[name], reply=_never_another_value)
         for name in ("not_an_object", "json_null", "double_encoded", "python_tool")
     ),
-    failures.worded(
-        failures.RATE_LIMIT,
-        ApiError(
-            "This request would exceed your organization's rate limit of 30,000 input tokens per "
-            "minute. Reduce the prompt length or the maximum tokens requested, or try again later.",
-            status=429,
-        ),
-    ),
+    *failures.rate_limits(lambda _, wait: ApiError(_RATE_LIMITED, status=429, wait=wait)),
     failures.worded(failures.SERVER_ERROR, ApiError("Internal server error", status=500)),
     failures.worded(failures.OVERLOADED, _OVERLOADED),
     failures.worded(failures.BAD_KEY, ApiError("invalid x-api-key", status=401)),

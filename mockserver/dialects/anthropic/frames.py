@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import Any
 
+from tooldrill.mockserver.dialects import retry_headers
 from tooldrill.mockserver.model import ApiError, Wire
 from tooldrill.mockserver.support import ids, values
 
@@ -34,7 +35,7 @@ def stream(frames: Sequence[bytes]) -> Wire:
 
 
 def frame(kind: str, **fields: Any) -> bytes:
-    """One event. The real API pads its JSON with spaces, to hide its length."""
+    """Write one event. The real API pads its JSON with spaces, to hide its length."""
     data = values.dumps({"type": kind, **fields})
     return values.encode(f"event: {kind}\ndata: {data[:-1]}{' ' * (-len(data) % 8)}}}\n\n")
 
@@ -51,7 +52,7 @@ def render_error(error: ApiError) -> Wire:
     if error.status in _FINAL:
         wire.headers["x-should-retry"] = "false"
     else:
-        wire.headers["retry-after-ms"] = "1"  # with 0, the SDK would back off as usual
+        wire.headers.update(retry_headers.of(error))
     return wire
 
 

@@ -83,7 +83,8 @@ def _messages(role: Any, blocks: list[Block]) -> Iterator[Message]:
     else:
         results = [block for block in blocks if block.get("type") == "tool_result"]
         for result in results:
-            yield Message("tool", _result(result), call_id=as_str(result.get("tool_use_id")))
+            call_id, failed = as_str(result.get("tool_use_id")), result.get("is_error") is True
+            yield Message("tool", _result(result), call_id=call_id, is_error=failed)
         if (text := _text(blocks)) or not results:
             yield Message("user", text)
 
@@ -115,7 +116,7 @@ def _arguments(block: Block) -> str:
 
 
 def attachments(body: dict[str, Any]) -> Iterator[tuple[str, Any]]:
-    """Pictures, documents and the like, that the app sent or that its tools returned."""
+    """Yield the pictures, documents and other files that the app or its tools sent."""
     for message in dicts(body.get("messages")):
         for block in dicts(message.get("content")) if message.get("role") != "assistant" else ():
             inner = dicts(block.get("content")) if block.get("type") == "tool_result" else [block]
@@ -134,7 +135,7 @@ def reply_of(message: dict[str, Any]) -> Reply:
 
 
 def joined(events: Iterable[dict[str, Any]]) -> dict[str, Any] | ApiError:
-    """The message that a stream spells. A call's input stays text, in `partial_json`."""
+    """Join a stream's events into one message. A call's input stays text, in `partial_json`."""
     message: dict[str, Any] = {}
     blocks: dict[str, Block] = {}
     for event in events:

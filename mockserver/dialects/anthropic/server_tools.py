@@ -12,7 +12,7 @@ _SEARCHES = ("web_search", "tool_search_tool")
 
 
 def search(request: Request) -> Block | None:
-    """A call to a search that the request offers, if it offers one."""
+    """Make a call to the server's own search, if the request offers one."""
     for tool in request.kept["built_in"]:
         if as_str(tool.get("type")).startswith(_SEARCHES):
             call = {"id": frames.new_id("srvtoolu"), "name": tool.get("name")}
@@ -28,7 +28,7 @@ def result(call: Block) -> Block:
 
 
 def resumed(request: Request) -> list[Block]:
-    """The result of the search in which the last turn paused."""
+    """Make the result of the search in which the last turn paused."""
     last = dicts(request.body.get("messages"))[-1:]
     ending = [block for message in last for block in dicts(message.get("content"))[-1:]]
     paused = (block for block in ending if block.get("type") == "server_tool_use")

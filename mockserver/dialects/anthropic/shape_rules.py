@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import Any
 
 from tooldrill.mockserver.dialects.rules import Errors, rule
@@ -56,6 +56,7 @@ _TOOL = _Shape(
 )
 _BLOCKS = {
     "text": _Shape("text", "type cache_control citations", {"text": (str,)}),
+    "image": _Shape("source", "type cache_control transformations", {"source": (dict,)}),
     "tool_use": _Shape(
         "id name input", "type cache_control caller toolset_name", {"id": (str,), "name": (str,)}
     ),
@@ -67,12 +68,15 @@ _BLOCKS = {
     "thinking": _Shape("thinking", "type signature", {"thinking": (str,)}),
     "redacted_thinking": _Shape("data", "type", {"data": (str,)}),
 }
+_IN_RESULTS = ("browser_state", "document", "image", "search_result", "text", "tool_reference")
+# A message may hold many kinds of block, and gains more. These are OpenAI's and MCP's.
+_OF_OTHER_APIS = ("image_url", "input_image", "input_text", "output_text", "resource")
 _CHOICES = ("auto", "any", "tool", "none")
 _IS_ID = re.compile(r"[a-zA-Z0-9_-]+").fullmatch
 
 
 def _objects(view: View) -> list[tuple[str, dict[str, Any], _Shape]]:
-    """Each object whose shape we know, after the path that leads to its keys."""
+    """List each object whose shape we know, with the path that leads to its keys."""
     if "objects" not in view.memo:
         view.memo["objects"] = [
             ("", view.body, _REQUEST),
@@ -83,13 +87,24 @@ def _objects(view: View) -> list[tuple[str, dict[str, Any], _Shape]]:
                 for kind, shape in _BLOCKS.items()
                 for placed in view.blocks(kind)
             ),
+            *(
+                (f"{path}.{block['type']}.", block, _BLOCKS[block["type"]])
+                for path, block in _blocks_in_results(view)
+                if block.get("type") in ("text", "image")
+            ),
         ]
     found: list[tuple[str, dict[str, Any], _Shape]] = view.memo["objects"]
     return found
 
 
+def _blocks_in_results(view: View) -> Iterator[tuple[str, dict[str, Any]]]:
+    for placed in view.blocks("tool_result"):
+        for k, block in numbered(placed.block.get("content")):
+            yield f"{placed.path}.tool_result.content.{k}", block
+
+
 def _is_turn(message: dict[str, Any]) -> bool:
-    """The system's messages are new, and gain keys."""
+    """Leave out system messages, since the API still adds keys to those."""
     return message.get("role") != "system"
 
 
@@ -105,6 +120,13 @@ def _invalid(path: str, kind: type) -> ApiError:
     return ApiError(f"{path}: Input should be a valid {_KINDS[kind]}")
 
 
+def _unknown_tag(path: str, tag: Any, expected: Iterable[str]) -> ApiError:
+    return ApiError(
+        f"{path}: Input tag '{tag}' found using 'type' does not match any of the expected tags: "
+        f"{', '.join(map(repr, expected))}"
+    )
+
+
 @rule(
     "A message has a role that the API lacks, such as `tool`.",
     "Send results as `tool_result` blocks in a `user` message.",
@@ -117,7 +139,11 @@ def unknown_role(view: View) -> Errors:
             )
 
 
-@rule("A required field is missing.", "Add the field that the message names.")
+@rule(
+    "A required field is missing.",
+    "Add the field that the message names. An image from an MCP server needs its data moved into "
+    "`source`.",
+)
 def missing_field(view: View) -> Errors:
     for path, raw, shape in _objects(view):
         for key in shape.required:
@@ -154,10 +180,32 @@ def wrong_type(view: View) -> Errors:
 def invalid_tool(view: View) -> Errors:
     for k, tool in numbered(view.body.get("tools")):
         if tool.get("type") == "function":
-            yield ApiError(
-                f"tools.{k}: Input tag 'function' found using 'type' does not match any of the "
-                "expected tags: 'custom'"
-            )
+            yield _unknown_tag(f"tools.{k}", "function", ["custom"])
+
+
+@rule(
+    "A block is of a type that the API lacks in that place, such as MCP's `resource` or OpenAI's "
+    "`image_url`.",
+    "Convert it to a `text`, `image` or `document` block. Content from an MCP server cannot be "
+    "passed on as it came.",
+)
+def invalid_block(view: View) -> Errors:
+    for path, block in _blocks_in_results(view):
+        if "type" in block and block["type"] not in _IN_RESULTS:
+            yield _unknown_tag(path, block["type"], _IN_RESULTS)
+    for kind in _OF_OTHER_APIS:
+        for placed in view.blocks(kind):
+            yield _unknown_tag(placed.path, kind, sorted(["document", *_BLOCKS]))
+
+
+@rule(
+    "A text block has the key `annotations`, as those of MCP and OpenAI do.",
+    'Build the block anew, as {"type": "text", "text": …}.',
+)
+def foreign_key(view: View) -> Errors:
+    for path, raw, shape in _objects(view):
+        if "annotations" in raw and shape is _BLOCKS["text"]:
+            yield ApiError(f"{path}annotations: Extra inputs are not permitted")
 
 
 @rule(
@@ -167,19 +215,9 @@ def invalid_tool(view: View) -> Errors:
 def invalid_choice(view: View) -> Errors:
     choice = as_dict(view.body.get("tool_choice"))
     if "type" in choice and choice["type"] not in _CHOICES:
-        yield ApiError(
-            f"tool_choice: Input tag '{choice['type']}' found using 'type' does not match any of "
-            f"the expected tags: {', '.join(map(repr, _CHOICES))}"
-        )
+        yield _unknown_tag("tool_choice", choice["type"], _CHOICES)
     elif choice.get("type") == "tool" and "name" not in choice:
         yield ApiError("tool_choice.tool.name: Field required")
-
-
-@rule("`temperature` is not between 0 and 1.", "Anthropic's range is half of OpenAI's.")
-def temperature_range(view: View) -> Errors:
-    temperature = view.body.get("temperature")
-    if isinstance(temperature, _NUMBER) and not 0 <= temperature <= 1:
-        yield ApiError("temperature: range: 0..1")
 
 
 @rule(

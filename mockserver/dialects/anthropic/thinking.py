@@ -22,7 +22,7 @@ def mode(request: Request) -> str:
 
 
 def is_on(request: Request) -> bool:
-    """A forced call leaves the model no room to think."""
+    """Say whether the model thinks. It does not when a call is forced."""
     return mode(request) in ("enabled", "adaptive") and request.choice in ("auto", "none")
 
 
@@ -31,7 +31,7 @@ def _opaque() -> str:
 
 
 def block(request: Request) -> Block:
-    usual = "omitted" if models.is_from(request.model, (4, 7)) else "summarized"
+    usual = "omitted" if models.is_from(request.model, models.HIDES_THINKING) else "summarized"
     hidden = (request.kept["thinking"].get("display") or usual) == "omitted"
     return {"type": "thinking", "thinking": "" if hidden else _THOUGHT, "signature": _opaque()}
 
@@ -41,12 +41,12 @@ def redacted_block() -> Block:
 
 
 def seal(block: Block) -> str:
-    """What only the server can make."""
+    """Return the opaque value by which the server recognises a thinking block as its own."""
     return as_str(block.get("signature" if block.get("type") == "thinking" else "data"))
 
 
 def context(request: Request, length: int) -> int:
-    """Equal while the tools and the first messages are."""
+    """Hash the tools and the first `length` messages, which a signature may be bound to."""
 
     def gist(message: Message) -> tuple[str, ...]:
         return message.role, message.text, *(call.id for call in message.calls)

@@ -13,18 +13,19 @@ from .reading import THINKING
 from .thinking import Thought, Thoughts, seal
 from .view import Placed, Turn, View
 
+_SMALLEST_BUDGET = 1024
 _ECHO = "Append the assistant's `content` whole and in order, with every thinking block as it came."
 
 
 def _thoughts(view: View, turn: Turn) -> list[Thought]:
-    """What the model is known to have thought before the calls of this turn."""
+    """Return the thinking that the model sent with the calls of this turn, if we saw it."""
     known = view.context.memory.of(Thoughts).by_call
     found = (known.get(call.call_id) for call in turn.of("tool_use")) if known else ()
     return list({id(thought.blocks): thought for thought in found if thought}.values())
 
 
 def _latest(view: View) -> Iterator[tuple[Turn, list[Placed], Thought]]:
-    """The assistant's last turn, with the thinking that it has and that which it had."""
+    """Yield the assistant's last turn, its thinking blocks, and those that the model sent."""
     for turn in [turn for turn in view.turns[-2:] if turn.role == "assistant"]:
         for thought in _thoughts(view, turn):
             yield turn, turn.of(*THINKING), thought
@@ -40,11 +41,31 @@ def _invalid(placed: Placed) -> str:
     'Send {"type": "adaptive"} as `thinking`.',
 )
 def thinking_budget_unsupported(view: View) -> Errors:
-    if thinking.mode(view.request) == "enabled" and models.is_from(view.request.model, (4, 7)):
+    has_budget = thinking.mode(view.request) == "enabled"
+    if has_budget and models.is_from(view.request.model, models.REFUSES_THINKING_BUDGET):
         yield ApiError(
             '"thinking.type.enabled" is not supported for this model. Use "thinking.type.adaptive" '
             'and "output_config.effort" to control thinking behavior.'
         )
+
+
+@rule(
+    "The budget for thinking is under 1,024 tokens, or is not below `max_tokens`.",
+    "`max_tokens` includes the thinking. Make it the budget plus room for the answer.",
+)
+def thinking_budget_range(view: View) -> Errors:
+    budget, most = view.request.kept["thinking"].get("budget_tokens"), view.body.get("max_tokens")
+    if thinking.mode(view.request) != "enabled" or not isinstance(budget, int):
+        return
+    # With interleaved thinking, the budget is for a whole turn of several replies.
+    is_interleaved = "interleaved-thinking" in view.request.kept["betas"]
+    if budget < _SMALLEST_BUDGET:
+        yield ApiError(
+            "thinking.enabled.budget_tokens: Input should be greater than or equal to "
+            f"{_SMALLEST_BUDGET}"
+        )
+    elif isinstance(most, int) and budget >= most and not is_interleaved:
+        yield ApiError("`max_tokens` must be greater than `thinking.budget_tokens`.")
 
 
 @rule(

@@ -10,8 +10,14 @@ from tooldrill.mockserver.support.values import as_dict, as_list, as_str
 from .reading import THINKING, Block
 
 _Body = dict[str, Any]
-FIXED_FIELDS = ("system", "tools")  # those that only a thread's first request may have
+_FIXED_FIELDS = ("system", "tools")  # those that only a thread's first request may have
 _KEPT = 2000  # replies, so that a server that runs for days stays small
+
+
+def repeated_fields(body: _Body) -> list[str]:
+    """Return the fields of a request that its thread already holds."""
+    goes_on = as_dict(body.get("thread")).get("type") == "continue"
+    return list(filter(body.get, _FIXED_FIELDS)) if goes_on else []
 
 
 class Threads:
@@ -19,14 +25,12 @@ class Threads:
         self._by_reply: dict[str, _Body] = {}
 
     def whole(self, body: _Body) -> _Body:
-        """The request as if it began its thread, with all that we know the thread to hold."""
+        """Return the request with all that its thread holds put back in."""
         held = self._by_reply.get(as_str(as_dict(body.get("thread")).get("previous_message_id")))
         if held is None or not isinstance(body.get("messages"), list):
             return body
-        if any(map(body.get, FIXED_FIELDS)):
-            return body  # for a rule to refuse
         messages = [*held["messages"], *body["messages"]]
-        return {**body, **held, "messages": messages, "thread": {"type": "create"}}
+        return {**held, **body, "messages": messages, "thread": {"type": "create"}}
 
     def keep(self, whole: _Body, reply_id: str, content: list[Block]) -> None:
         if as_dict(whole.get("thread")).get("type") != "create":
@@ -35,7 +39,7 @@ class Threads:
         blocks = [_finished(block) for block in content if block.get("text") != ""]
         says = any(block.get("type") not in THINKING for block in blocks)
         turn = [{"role": "assistant", "content": blocks}] if says else []
-        fixed = {key: whole[key] for key in FIXED_FIELDS if key in whole}
+        fixed = {key: whole[key] for key in _FIXED_FIELDS if key in whole}
         self._by_reply[reply_id] = {**fixed, "messages": [*as_list(whole.get("messages")), *turn]}
         if len(self._by_reply) > _KEPT:
             del self._by_reply[next(iter(self._by_reply))]

@@ -31,7 +31,7 @@ def _schemas(view: View) -> Iterator[tuple[str, _Schema]]:
 
 
 def _strict_schemas(view: View) -> list[tuple[str, _Schema]]:
-    """Nobody has seen a deferred tool count against the limits."""
+    """List the strict tools' schemas. Deferred tools are not known to count against limits."""
     return [
         (path, as_dict(tool.get("input_schema")))
         for path, tool in view.own_tools
@@ -40,7 +40,7 @@ def _strict_schemas(view: View) -> list[tuple[str, _Schema]]:
 
 
 def _parts(schema: _Schema) -> Iterator[_Schema]:
-    """A schema and those inside it, without following references."""
+    """Yield a schema and those inside it, without following references."""
     yield schema
     inner = [*as_dict(schema.get("properties")).values(), schema.get("items")]
     inner += [member for key in _COMBINATORS for member in as_list(schema.get(key))]
@@ -109,7 +109,7 @@ def invalid_property_name(view: View) -> Errors:
 
 @lru_cache(maxsize=512)
 def _problem(schema: str) -> str | None:
-    """An app sends the same tools again and again."""
+    """Validate a schema. This is cached, since an app sends the same tools again and again."""
     return meta.problem(values.read(schema))
 
 
@@ -177,7 +177,7 @@ def strict_recursion(view: View) -> Errors:
 
 
 @rule(
-    "A call is forced on Fable 5.1 or Opus 5.5.",
+    "A call is forced on Fable or Mythos from 5.1, or on Opus from 5.5.",
     "Leave `tool_choice` at `auto`, and ask for the call in the prompt.",
 )
 def forced_choice_unsupported(view: View) -> Errors:

@@ -3,23 +3,22 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from itertools import pairwise
+from itertools import groupby, pairwise
 
 from tooldrill.mockserver.dialects import tokens
 from tooldrill.mockserver.dialects.rules import Errors, rule
 from tooldrill.mockserver.model import ApiError, Request
-from tooldrill.mockserver.support.values import dicts
+from tooldrill.mockserver.support.values import as_str, dicts
 
 from . import models
-from .reading import THINKING, blocks_of
-from .threads import FIXED_FIELDS
+from .reading import THINKING, Block, blocks_of
 from .view import Placed, Turn, View
 
 _Round = tuple[list[Placed], list[Placed], Turn]
 
 
 def _rounds(view: View) -> list[_Round]:
-    """The calls of each turn, with the results in the next, and that turn."""
+    """List the calls of each turn, with the results in the next turn, and that turn itself."""
     if "rounds" not in view.memo:
         nobody = Turn("", 0)
         view.memo["rounds"] = [
@@ -31,7 +30,7 @@ def _rounds(view: View) -> list[_Round]:
 
 
 def _running(view: View) -> set[str]:
-    """A result that says so keeps its call open for more."""
+    """Return the ids of calls that a result marks as running. These may get more results."""
     return {r.call_id for r in view.blocks("tool_result") if r.block.get("status") == "running"}
 
 
@@ -54,11 +53,12 @@ def empty_messages(view: View) -> Errors:
 
 
 @rule(
-    "A request that goes on with a thread has `system` or `tools`.",
+    "A request that goes on with a thread has `system` or `tools`, which the SDK says it must not.",
     "Send those only with the request that creates the thread.",
+    refuses=False,
 )
 def thread_fields_repeated(view: View) -> Errors:
-    for key in filter(view.body.get, () if view.request.history_known else FIXED_FIELDS):
+    for key in view.request.kept["repeated_in_thread"]:
         yield ApiError(f"{key}: a request that continues a thread takes this from the thread")
 
 
@@ -81,6 +81,26 @@ def empty_content(view: View) -> Errors:
 def empty_text(view: View) -> Errors:
     if any(placed.block.get("text") == "" for placed in view.blocks("text")):
         yield ApiError("messages: text content blocks must be non-empty")
+
+
+def _is_blank(blocks: list[Block]) -> bool:
+    """Say whether some text is only white space. Neighbouring text blocks count as one."""
+    runs = groupby(blocks, lambda block: block.get("type") == "text")
+    texts = ("".join(as_str(b.get("text")) for b in run) for is_text, run in runs if is_text)
+    return any(text.isspace() for text in texts)
+
+
+@rule(
+    "A message or the system prompt has text that is only white space.",
+    "Leave such a block out, also when the model sent it.",
+)
+def blank_text(view: View) -> Errors:
+    if _is_blank(blocks_of(view.body.get("system"))):
+        yield ApiError("system: text content blocks must contain non-whitespace text")
+    spaces = (p for p in view.blocks("text") if as_str(p.block.get("text")).isspace())
+    for i in {placed.message for placed in spaces}:
+        if _is_blank(blocks_of(view.body["messages"][i]["content"])):
+            yield ApiError("messages: text content blocks must contain non-whitespace text")
 
 
 @rule(
@@ -182,7 +202,7 @@ def text_before_results(view: View) -> Errors:
     "Leave the loop at `end_turn`. To steer the answer's form, use `output_config`.",
 )
 def prefill(view: View) -> Errors:
-    if not view.messages or not models.is_from(view.request.model, (4, 6)):
+    if not view.messages or not models.is_from(view.request.model, models.REFUSES_PREFILL):
         return
     last = view.messages[-1][1]
     blocks = blocks_of(last.get("content"))
@@ -217,26 +237,50 @@ def reused_call_id(view: View) -> Errors:
         yield ApiError(f"{placed.path}: an earlier call has the id {placed.call_id} too.")
 
 
+def _misplaced_system_message(view: View, index: int) -> str | None:
+    others = [(i, message) for i, message in view.messages if message.get("role") != "system"]
+    before = [message for i, message in others if i < index][-1:]
+    after = [message for i, message in others if i > index][:1]
+    if not before and view.request.history_known:
+        return "use the top-level 'system' parameter for the initial system prompt"
+    for message in before:
+        kinds = [as_str(block.get("type")) for block in blocks_of(message.get("content"))]
+        if message.get("role") != "user" and not "".join(kinds[-1:]).endswith("_tool_result"):
+            return (
+                "role 'system' must follow a 'user' message or an 'assistant' message ending in a "
+                "server tool result"
+            )
+    if any(message.get("role") != "assistant" for message in after):
+        return "role 'system' must precede an 'assistant' message or end the array"
+    return None
+
+
 @rule(
-    "A message has the role `system`, on a model before 4.8.",
+    "A message with the role `system` comes first, does not stand between a user's message and "
+    "the answer, or goes to a model before 4.8.",
     "Send the instructions in the request's own `system`.",
-    refuses=False,
 )
 def system_in_messages(view: View) -> Errors:
-    if models.is_before(view.request.model, (4, 8)):
-        for i, message in view.messages:
-            if message.get("role") == "system":
-                yield ApiError(f"messages.{i}: only later models are known to take this role.")
+    for i, message in view.messages:
+        # One with no content only changes a setting, and may stand anywhere.
+        if message.get("role") == "system" and message.get("content"):
+            if complaint := _misplaced_system_message(view, i):
+                yield ApiError(f"messages.{i}: {complaint}")
+            elif models.is_before(view.request.model, models.TAKES_SYSTEM_MESSAGES):
+                yield ApiError("role 'system' is not supported on this model")
 
 
 @rule(
-    "More than four blocks have `cache_control`.",
+    "There are more than four `cache_control` marks, counting one at the top of the request.",
     "Mark a copy of the newest message, or take the old mark off: the history keeps each one.",
 )
 def too_many_cache_marks(view: View) -> Errors:
     blocks = [*dicts(view.body.get("tools")), *dicts(view.body.get("system"))]
     blocks += [placed.block for turn in view.turns for placed in turn.blocks]
-    if (count := sum(bool(block.get("cache_control")) for block in blocks)) > 4:
+    marked = [bool(block.get("cache_control")) for block in blocks]
+    if marked and view.body.get("cache_control"):
+        marked[-1] = True  # the top-level mark goes on the last block
+    if (count := sum(marked)) > 4:
         yield ApiError(f"A maximum of 4 blocks with cache_control may be provided. Found {count}.")
 
 

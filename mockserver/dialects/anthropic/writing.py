@@ -43,7 +43,7 @@ def content_of(request: Request, reply: Reply) -> list[Block]:
 
 
 def _after_prefill(request: Request, text: str) -> str:
-    """The model goes on from the words that the app began its turn with."""
+    """Leave out the words that the app began the assistant's turn with."""
     begun = [message.text for message in request.messages[-1:] if message.role == "assistant"]
     return text.removeprefix("".join(begun)) or text
 
@@ -54,7 +54,7 @@ def _call(call: Call) -> Block:
 
 
 def _input(arguments: str) -> dict[str, Any]:
-    """Of arguments that were cut off, the values that are whole."""
+    """Parse a call's arguments. If they were cut off, keep the values that are whole."""
     if isinstance(whole := values.read(arguments), dict):
         return whole
     try:

@@ -9,7 +9,7 @@ from tooldrill.mockserver.dialects.rules import Errors, rule
 from tooldrill.mockserver.model import ApiError
 from tooldrill.mockserver.support.values import as_dict
 
-from . import proto, signatures
+from . import models, proto, signatures
 from .refusals import STRUCT, View, invalid_value, listed, message_type, not_repeating, unparsed
 from .turns import Part
 
@@ -56,6 +56,39 @@ def _not_structs(parts: list[Part], holder: str, name: str) -> Iterator[str]:
 def response_not_object(view: View) -> Errors:
     responses = [part for _, answers in view.rounds for part in answers]
     return unparsed(_not_structs(responses, "function_response", "response"))
+
+
+def _references(value: Any) -> Iterator[str]:
+    waiting = [value]
+    while waiting:
+        if isinstance(each := waiting.pop(), dict):
+            if isinstance(each.get("$ref"), str):
+                yield each["$ref"]
+            waiting += each.values()
+        elif isinstance(each, list):
+            waiting += each
+
+
+def _file_names(response: Part) -> list[Any]:
+    parts = map(proto.fields, proto.repeated(response.function.get("parts")))
+    files = (proto.fields(part.get("inline_data") or part.get("file_data")) for part in parts)
+    return [file.get("display_name") for file in files]
+
+
+@rule(
+    "The `response` of a `functionResponse` has a `$ref` key, on Gemini 3 or later. The API takes "
+    "that for the name of an attached file.",
+    'Send a result that holds a JSON Schema as text, as in {"result": json.dumps(value)}.',
+)
+def response_reference(view: View) -> Errors:
+    for _, responses in view.rounds if models.reads_references(view.request.model) else ():
+        for part in responses:
+            for name in _references(part.function.get("response")):
+                if name not in _file_names(part):
+                    yield ApiError(
+                        f"The referenced name `{name}` in function_response.response does not "
+                        "match to a display_name in the function_response.parts."
+                    )
 
 
 @rule(

@@ -35,7 +35,7 @@ class _Gemini(Provider):
 
 
 def _asks_for_models(incoming: Incoming) -> bool:
-    """`/v1/models` is other providers' too, so there only the place of the key tells."""
+    """Say whether this asks for Gemini's models. At `/v1/models`, only the key's place tells."""
     keyed = _KEY_HEADER in incoming.headers or "&key=" in f"&{incoming.query}"
     versioned = re.search(r"/v1(beta|alpha)/models", incoming.path)
     return incoming.method == "GET" and bool(keyed or versioned)

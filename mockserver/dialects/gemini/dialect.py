@@ -9,11 +9,13 @@ from typing import Any
 from urllib.parse import parse_qsl
 
 from tooldrill.mockserver.dialects.base import Dialect
+from tooldrill.mockserver.dialects.cacheable import Prompt
 from tooldrill.mockserver.dialects.rules import Context, Memory, Violation, breaches, declared_in
 from tooldrill.mockserver.model import ApiError, Incoming, Reply, Request, Wire
 from tooldrill.mockserver.support import values
 
 from . import (
+    caching,
     content_rules,
     declared,
     faults,
@@ -53,6 +55,9 @@ class GenerateContent(Dialect):
         options = {key: value for key, value in request.body.items() if key != "contents"}
         known = _breaches_in_options(request.model, values.dumps(options))
         return known + breaches(_OF_HISTORY, View(request, context))
+
+    def cacheable(self, model: str, body: dict[str, Any]) -> Prompt | None:
+        return caching.prompt_of(model, body)
 
     def render(self, request: Request, reply: Reply, memory: Memory) -> Wire:
         return writing.render(request, reply)
@@ -107,7 +112,7 @@ class GenerateContent(Dialect):
 
 @lru_cache(maxsize=16)
 def _breaches_in_options(model: str, as_json: str) -> list[Violation]:
-    """An app sends the same tools and options again and again."""
+    """Check tools and options. This is cached, since an app sends the same ones each time."""
     request = reading.parse(model, json.loads(as_json))
     return breaches(_OF_OPTIONS, View(request, Context(Memory())))
 

@@ -50,7 +50,7 @@ def _embeddings(model: str, requests: list[Any], *, batch: bool) -> Wire:
 
 
 def _models(path: str) -> Wire | None:
-    """The list of models, or any one model that is asked for."""
+    """Answer with the list of models, or with any one model that is asked for."""
     if not (found := _MODELS_PATH.search(path)):
         return None
     models = [

@@ -22,19 +22,20 @@ _INTERNAL = ApiError(
 _BAD_KEY = ApiError("API key not valid. Please pass a valid API key.", code="API_KEY_INVALID")
 
 
-def _rate_limit(request: Request) -> ApiError:
+def _rate_limit(request: Request, wait: float) -> ApiError:
     return ApiError(
         "You exceeded your current quota, please check your plan and billing details. For more "
         "information on this error, head to: https://ai.google.dev/gemini-api/docs/rate-limits. "
         "To monitor your current usage, head to: https://ai.dev/rate-limit. \n* Quota exceeded "
         "for metric: generativelanguage.googleapis.com/generate_content_paid_tier_input_token_"
-        f"count, limit: 1000000, model: {request.model}\nPlease retry in 0.001s.",
+        f"count, limit: 1000000, model: {request.model}\nPlease retry in {wait or 0.001:g}s.",
         status=429,
+        wait=wait,
     )
 
 
 def _beginning(request: Request, reply: Reply) -> Wire:
-    """A stream's first chunk, and never a call: one that arrives is whole, and may be run."""
+    """Write a stream's first chunk. It has no call, since a call arrives whole and may be run."""
     first = writing.opening(request, reply)[:1] or [{"text": ""}]
     wire = writing.written(request, reply, [writing.candidate(first)] * 2)
     return replace(wire, chunks=wire.frames[:1])
@@ -86,7 +87,7 @@ def _never_broken(request: Request, reply: Reply, index: int) -> Reply:
 
 
 TABLE = [
-    replace(failures.RATE_LIMIT, error=_rate_limit),
+    *failures.rate_limits(_rate_limit),
     replace(failures.SERVER_ERROR, error=lambda request: _INTERNAL),
     replace(failures.OVERLOADED, error=lambda request: _OVERLOADED),
     replace(failures.BAD_KEY, summary="400: the key is wrong.", error=lambda request: _BAD_KEY),

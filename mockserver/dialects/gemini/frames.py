@@ -35,7 +35,7 @@ def plain(body: Any, status: int = 200) -> Wire:
 
 
 def stream(chunks: Sequence[dict[str, Any]], *, as_array: bool) -> Wire:
-    """One frame for each chunk, which is a whole reply object. No event marks the end."""
+    """Write one frame for each chunk, which is a whole reply object. No event marks the end."""
     texts = [values.encode(values.dumps(chunk)) for chunk in chunks]
     if not as_array:
         return Wire(200, {"content-type": EVENT_STREAM}, [b"data: %s\r\n\r\n" % t for t in texts])
@@ -50,7 +50,7 @@ def envelope(error: ApiError) -> dict[str, Any]:
         domain = "tooldrill" if error.is_ours else "googleapis.com"
         details.append({"@type": f"{_RPC}.ErrorInfo", "reason": error.code, "domain": domain})
     if error.status == 429:  # there is no Retry-After
-        details.append({"@type": f"{_RPC}.RetryInfo", "retryDelay": "0s"})
+        details.append({"@type": f"{_RPC}.RetryInfo", "retryDelay": f"{error.wait:g}s"})
     status = _STATUSES.get(error.status, "UNKNOWN")
     inner = {"code": error.status, "message": error.message, "status": status}
     return {"error": {**inner, "details": details} if details else inner}
@@ -61,7 +61,7 @@ def render_error(error: ApiError) -> Wire:
 
 
 def bare_error(error: ApiError) -> bytes:
-    """An error inside a stream is no event: it has no `data:`, and takes several lines."""
+    """Write an error inside a stream as Gemini does: on several lines, with no `data:`."""
     return json.dumps(envelope(error), indent=2).encode() + b"\n"
 
 

@@ -55,6 +55,10 @@ HINTS = {
         "Allow for a candidate with no `content` or no `parts`, for `.text` being None, and for "
         "streams that break off. Read `finishReason`, and retry or raise an error that names it."
     ),
+    "recover.ignored_retry_after": (
+        "Wait at least as long as `retryDelay` says, in the `RetryInfo` among the error's details. "
+        "Earlier retries are refused too, and use up the app's attempts."
+    ),
     "recover.no_retry": (
         "Retry a 429 or a 5xx a few times. Google's SDKs do so only when they are given "
         "`retry_options` (`retryOptions` in JavaScript) among their HTTP options."

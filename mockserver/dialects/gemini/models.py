@@ -1,4 +1,8 @@
-"""What a model's name says of its habits. A name with no version counts as a current model's."""
+"""What tooldrill knows of Gemini's models, by their names.
+
+Each fact holds from one version on, so it also covers models that come out later. A name with no
+version gets the replies of a current model, and none of the refusals that depend on the model.
+"""
 
 from __future__ import annotations
 
@@ -19,20 +23,55 @@ def _version(model: str) -> tuple[int, int] | None:
     return (int(found[1]), int(found[2] or 0)) if found else None
 
 
-def is_before(model: str, major: int, minor: int = 0) -> bool:
+def _is_before(model: str, major: int, minor: int = 0) -> bool:
     version = _version(model)
     return version is not None and version < (major, minor)
 
 
-def is_at_least(model: str, major: int, minor: int = 0) -> bool:
-    """False for a name with no version, as `is_before` is."""
+def _is_at_least(model: str, major: int, minor: int = 0) -> bool:
     version = _version(model)
     return version is not None and version >= (major, minor)
 
 
 def form_of(model: str) -> Form:
-    return WITHOUT_IDS if is_before(model, 3) else WITH_IDS
+    return WITHOUT_IDS if _is_before(model, 3) else WITH_IDS
 
 
-def signs(model: str) -> bool:
-    return not is_before(model, 2, 5)
+def signs_calls(model: str) -> bool:
+    return not _is_before(model, 2, 5)
+
+
+def signs_answers(model: str) -> bool:
+    return not _is_before(model, 3)
+
+
+def finishes_in_own_chunk(model: str) -> bool:
+    return not _is_before(model, 3)
+
+
+def demands_signatures(model: str) -> bool:
+    return _is_at_least(model, 3)
+
+
+def reads_references(model: str) -> bool:
+    """Say whether it takes a `$ref` in a function's response for the name of a file."""
+    return _is_at_least(model, 3)
+
+
+def may_refuse_text_after_responses(model: str) -> bool:
+    return _is_at_least(model, 3)
+
+
+def may_refuse_json_with_tools(model: str) -> bool:
+    return _is_before(model, 3)
+
+
+def refuses_prefill(model: str) -> bool:
+    return _is_at_least(model, 3, 8)
+
+
+def cached_from_tokens(model: str) -> int | None:
+    """Return the length of the shortest prefix that it caches unasked, if it caches any."""
+    if _is_before(model, 2, 5):
+        return None
+    return 2048 if _is_before(model, 3) else 4096

@@ -15,14 +15,14 @@ def _snake_case(name: str) -> str:
 
 
 def fields(message: Any) -> dict[str, Any]:
-    """A message's fields under their names in snake_case. A null one is absent."""
+    """Return a message's fields under their names in snake_case, less those that are null."""
     if not isinstance(message, dict):
         return {}
     return {_snake_case(name): value for name, value in message.items() if value is not None}
 
 
 def repeated(value: Any) -> list[Any]:
-    """A single value may stand for a list."""
+    """Return a repeated field as a list. Clients may send a single value in its place."""
     if isinstance(value, list):
         return value
     return [] if value is None else [value]

@@ -48,7 +48,7 @@ def parse(model: str, body: dict[str, Any]) -> ContentRequest:
 
 @lru_cache(maxsize=16)
 def _tools(as_json: str) -> list[Tool]:
-    """An app sends the same tools again and again."""
+    """Parse the tools. This is cached, since an app sends the same ones again and again."""
     return [
         Tool(
             name,
@@ -61,7 +61,7 @@ def _tools(as_json: str) -> list[Tool]:
 
 
 def declarations(body: dict[str, Any]) -> Iterator[tuple[str, dict[str, Any]]]:
-    """The fields of each function that the body's fields declare, after its path."""
+    """Yield the path and the fields of each function that the request declares."""
     for t, tool in enumerate(proto.repeated(body.get("tools"))):
         for k, each in enumerate(proto.repeated(proto.fields(tool).get("function_declarations"))):
             yield f"tools[{t}].function_declarations[{k}]", proto.fields(each)
@@ -111,12 +111,12 @@ def _messages(turns: list[Turn]) -> list[Message]:
 
 
 def _said(parts: Iterable[dict[str, Any]]) -> str:
-    """The parts may be a stream's fragments. A thought is no part of the answer."""
+    """Join the text of these parts, which may be a stream's fragments. Thoughts are left out."""
     return "".join([as_str(part.get("text")) for part in parts if not part.get("thought")])
 
 
 def _user_messages(turn: Turn) -> list[Message]:
-    """One for each content. Media that come with responses are a tool's, and no user's words."""
+    """Make one message for each content. Media beside a function's response are left out."""
     texts: dict[int, list[str]] = {}
     for part in turn.parts:
         if (text := as_str(part.fields.get("text"))) or not turn.functions:
@@ -130,7 +130,7 @@ def _call(function: dict[str, Any]) -> Call:
 
 
 def _results(responses: list[Part], asked: list[Part], said: Message | None) -> Iterator[Message]:
-    """Clients drop ids and invent them, so a call and its response share any that either has."""
+    """Make a result for each response. It shares an id with its call, if either has one."""
     for response, answered in paired(asked, responses):
         call_id = as_str(response.function.get("id"))
         if answered and said:
@@ -138,11 +138,15 @@ def _results(responses: list[Part], asked: list[Part], said: Message | None) -> 
             call_id = call.id = call.id or call_id
         name = as_str(response.function.get("name"))
         text, *others = _readings(response.function.get("response", {}), name)
-        yield Message("tool", text, (), call_id, name, other_readings=others)
+        failed = bool(as_dict(response.function.get("response")).get("error"))
+        yield Message("tool", text, (), call_id, name, other_readings=others, is_error=failed)
 
 
 def _readings(response: Any, name: str) -> list[str]:
-    """A response's one key may be the client's wrapping, or the tool's own. The likelier first."""
+    """List the ways to read a response, the likeliest first.
+
+    A response's only key may be the client's wrapping, or a part of the tool's own value.
+    """
     whole = values.dumps(response)
     inner = as_dict(response)
     if len(inner) == 2 and inner.get("name") == name:
@@ -155,7 +159,7 @@ def _readings(response: Any, name: str) -> list[str]:
 
 
 def read(body: bytes) -> Reply | ApiError | None:
-    """The first candidate of a reply: plain, in events, or in an array."""
+    """Parse the first candidate of a reply, which is plain, a stream of events, or an array."""
     if sse.is_stream(body):
         if bare := _BARE_ERROR.search(body):
             return frames.read_error(body[bare.start() :], 200)

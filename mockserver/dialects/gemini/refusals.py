@@ -37,13 +37,13 @@ class View(rules.View):
 
 
 def listed(violations: Iterable[str]) -> Errors:
-    """The validator lists all that it finds, each as a path and a complaint."""
+    """Word violations as the API's validator does: all in one error, each with its path."""
     message = "".join(f"* GenerateContentRequest.{violation}\n" for violation in violations)
     return [ApiError(message)] if message else []
 
 
 def unparsed(complaints: Iterable[str]) -> Errors:
-    """So does the parser, which comes before it."""
+    """Word complaints as the API's parser does: all in one error, one on each line."""
     message = "\n".join(complaints)
     return [ApiError(message)] if message else []
 

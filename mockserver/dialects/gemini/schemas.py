@@ -24,7 +24,7 @@ KEYWORDS = frozenset(
 
 
 def type_of(schema: dict[str, Any]) -> str:
-    """Empty where the schema's fields name none."""
+    """Return the schema's type in lower case, or an empty string if it names none."""
     given = schema.get("type")
     if type(given) is int:
         return _TYPES[given] if 0 <= given < len(_TYPES) else ""

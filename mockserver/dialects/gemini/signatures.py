@@ -1,4 +1,4 @@
-"""Thought signatures: opaque bytes that come with a call, and must be sent back with it.
+"""Thought signatures: opaque bytes that come with a reply, and must go back with a call.
 
 Ours carry a mark and a checksum, so they can be checked with no memory of having issued them.
 """
@@ -28,7 +28,7 @@ def new() -> str:
 
 
 def is_base64(signature: Any) -> bool:
-    """In either alphabet, and with or without padding."""
+    """Accept either alphabet of base64, with or without padding."""
     return isinstance(signature, str) and bool(_BASE64.fullmatch(signature))
 
 
@@ -40,7 +40,7 @@ def _decoded(text: bytes) -> bytes:
 
 
 def is_corrupted(signature: str, *, of_our_call: bool) -> bool:
-    """Whether it is surely not what was issued. Another server's cannot be told from a good one."""
+    """Say whether it surely differs from what was issued. We cannot check another server's."""
     text = signature.encode()
     content = _decoded(text)
     if content.startswith(_MARK):

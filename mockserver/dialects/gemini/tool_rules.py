@@ -18,7 +18,8 @@ from .refusals import View, invalid_value, listed, not_repeating, unknown_name, 
 _NAME = re.compile(r"[A-Za-z_][A-Za-z0-9_.:-]{0,127}")
 _REFUSED_KEYWORDS = frozenset(
     """
-    $schema additionalProperties const exclusiveMaximum exclusiveMinimum multipleOf propertyNames
+    $defs $ref $schema additionalProperties const exclusiveMaximum exclusiveMinimum multipleOf
+    propertyNames ref
     """.split()
 )
 _REQUEST_FIELDS = frozenset(
@@ -57,7 +58,7 @@ def _within(raw: Any, numbered: str, named: str) -> Iterator[_Schema]:
 
 
 def _schemas(view: View) -> list[_Schema]:
-    """Every schema inside a `parameters`. No rule is known for `parametersJsonSchema`."""
+    """List every schema inside a `parameters`. No rule is known for `parametersJsonSchema`."""
     if "schemas" not in view.memo:
         view.memo["schemas"] = [
             schema
@@ -70,7 +71,7 @@ def _schemas(view: View) -> list[_Schema]:
 
 @rule(
     "`parameters` has a keyword of JSON Schema that Google's `Schema` lacks.",
-    f"Take the keyword out. {_AS_JSON_SCHEMA}",
+    f"Take the keyword out, and put each definition in place of its `$ref`. {_AS_JSON_SCHEMA}",
 )
 def schema_keyword(view: View) -> Errors:
     return unparsed(
@@ -199,7 +200,7 @@ def two_schemas(view: View) -> Errors:
 def json_with_tools(view: View) -> Errors:
     request = view.request
     if request.output_schema is not None and request.tools and request.choice != "none":
-        if models.is_before(request.model, 3):
+        if models.may_refuse_json_with_tools(request.model):
             yield ApiError(
                 f"{request.model} is reported to refuse this: Function calling with a response "
                 "mime type: 'application/json' is unsupported"

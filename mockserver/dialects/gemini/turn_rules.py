@@ -54,12 +54,12 @@ def history_starts_with_call(view: View) -> Errors:
     "End the history with a user's message, or with the responses to the model's calls.",
 )
 def ends_with_model_turn(view: View) -> Errors:
-    if view.turns and view.turns[-1].by_model and models.is_at_least(view.request.model, 3, 8):
+    if view.turns and view.turns[-1].by_model and models.refuses_prefill(view.request.model):
         yield ApiError("Requests ending with a model turn are not supported.")
 
 
 def _first_calls(view: View) -> Iterator[Part]:
-    """Of each step since the user last spoke. The real API looks no further back."""
+    """Yield the first call of each reply since the user last spoke. The API checks no others."""
     turns = view.turns
     spoken = (i for i, t in enumerate(turns) if not t.by_model and len(t.parts) > len(t.functions))
     for turn in turns[max(spoken, default=0) :]:
@@ -69,7 +69,7 @@ def _first_calls(view: View) -> Iterator[Part]:
 
 @rule("Gemini 3 or later gets a call back without its `thoughtSignature`.", _ECHO)
 def missing_thought_signature(view: View) -> Errors:
-    for call in _first_calls(view) if models.is_at_least(view.request.model, 3) else ():
+    for call in _first_calls(view) if models.demands_signatures(view.request.model) else ():
         if not call.fields.get("thought_signature"):
             yield ApiError(
                 "Function call is missing a thought_signature in functionCall parts. This is "
@@ -83,11 +83,10 @@ def missing_thought_signature(view: View) -> Errors:
 
 @rule("A `thoughtSignature` is not the one that was issued.", _ECHO)
 def corrupted_thought_signature(view: View) -> Errors:
-    ids = view.request.form.call_ids
     for call in _first_calls(view):
         signature = call.fields.get("thought_signature")
         if signature and signatures.is_base64(signature):
-            ours = ids is not None and ids.made_here(as_str(call.function.get("id")))
+            ours = view.request.form.is_our_id(as_str(call.function.get("id")))
             if signatures.is_corrupted(signature, of_our_call=ours):
                 yield ApiError("Corrupted thought signature.")
 
@@ -100,7 +99,8 @@ def corrupted_thought_signature(view: View) -> Errors:
 def thought_signature_dropped(view: View) -> Errors:
     model = view.request.model
     # Another server may have sent none: a model that does not think does not sign.
-    if models.signs(model) and not models.is_at_least(model, 3) and not view.context.memory.partial:
+    is_optional = models.signs_calls(model) and not models.demands_signatures(model)
+    if is_optional and not view.context.memory.partial:
         for call in _first_calls(view):
             if not call.fields.get("thought_signature"):
                 yield ApiError(f"{call.path} has lost its signature. Gemini 3 refuses that.")
@@ -135,7 +135,8 @@ def response_mismatch(view: View) -> Errors:
     refuses=False,
 )
 def text_after_responses(view: View) -> Errors:
-    last = view.turns[-1] if view.turns and models.is_at_least(view.request.model, 3) else None
+    applies = view.turns and models.may_refuse_text_after_responses(view.request.model)
+    last = view.turns[-1] if applies else None
     if last and not last.by_model and last.functions:
         part = last.parts[-1]
         if part.fields.get("text") and part.content == last.functions[-1].content:

@@ -50,7 +50,7 @@ def turns_of(contents: Any) -> list[Turn]:
 
 
 def rounds_of(turns: list[Turn]) -> Iterator[tuple[list[Part], list[Part]]]:
-    """The calls of each of the model's turns, with the responses that follow. Either may lack."""
+    """Yield the calls of each model turn with the responses after them. Either may be empty."""
     calls: list[Part] = []
     for turn in turns:
         if turn.by_model:
@@ -63,7 +63,7 @@ def rounds_of(turns: list[Turn]) -> Iterator[tuple[list[Part], list[Part]]]:
 
 
 def paired(calls: list[Part], responses: list[Part]) -> list[tuple[Part, Part | None]]:
-    """Each response with its call: by id where both have the same, else by name and then order."""
+    """Pair each response with its call: by id if both have one, else by name and then order."""
     waiting = list(calls)
     found: list[Part | None] = [None] * len(responses)
     for keys in (("id", "name"), ("id",), ("name",)):

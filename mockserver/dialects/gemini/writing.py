@@ -25,21 +25,27 @@ _MOST_CANDIDATES = 8
 def render(request: Request, reply: Reply) -> Wire:
     if request.stream:
         return written(request, reply, streamed(request, reply))
-    said = [{"text": reply.text}] if reply.text else []
+    said = [{"text": reply.text, **_answer_signature(request, reply)}] if reply.text else []
     parts = [*_thoughts(request, reply), *said, *call_parts(request, reply)]
     return written(request, reply, [_last(parts, reply)])
 
 
 def streamed(request: Request, reply: Reply) -> list[Candidate]:
-    """A call always comes whole. From Gemini 3 on, the finish comes after it, with no words."""
+    """Split a reply into chunks. From Gemini 3 on, the finish has a chunk of its own."""
     parts = [*opening(request, reply), *call_parts(request, reply)]
-    if parts and not models.is_before(request.model, 3):
-        parts.append({"text": ""})
+    if parts and models.finishes_in_own_chunk(request.model):
+        parts.append({"text": "", **_answer_signature(request, reply)})
     return [*(candidate([part]) for part in parts[:-1]), _last(parts[-1:], reply)]
 
 
+def _answer_signature(request: Request, reply: Reply) -> dict[str, str]:
+    """Sign a reply that has no call. The signature goes on its last part."""
+    signed = not reply.calls and models.signs_answers(request.model)
+    return {"thoughtSignature": signatures.new()} if signed else {}
+
+
 def opening(request: Request, reply: Reply) -> Parts:
-    """The parts of a stream that come before any call."""
+    """Return the parts of a stream that come before any call."""
     pieces = sse.pieces(reply.text or "", reply.cuts)
     return [*_thoughts(request, reply), *({"text": piece} for piece in pieces)]
 
@@ -59,7 +65,7 @@ def call_parts(request: Request, reply: Reply) -> Parts:
     for call in reply.calls:
         function = {"name": call.name, "args": values.as_dict(values.read(call.arguments))}
         parts.append({"functionCall": {**function, "id": call.id} if call.id else function})
-    if parts and models.signs(request.model):
+    if parts and models.signs_calls(request.model):
         parts[0]["thoughtSignature"] = signatures.new()
     return parts
 
@@ -69,7 +75,7 @@ def candidate(parts: Parts) -> Candidate:
 
 
 def _last(parts: Parts, reply: Reply) -> Candidate:
-    """The candidate that says why the reply ends."""
+    """Make the candidate that says why the reply ends."""
     if reply.refusal is not None:
         return {"finishReason": "PROHIBITED_CONTENT", "finishMessage": reply.refusal}
     reason = _REASONS.get(reply.finish, reply.finish)
@@ -86,7 +92,7 @@ def _last(parts: Parts, reply: Reply) -> Candidate:
 
 
 def written(request: Request, reply: Reply, candidates: Sequence[Candidate]) -> Wire:
-    """A chunk for each of these, of which a plain reply has one."""
+    """Write a chunk for each candidate. A plain reply has only one."""
     count = _config(request).get("candidate_count")
     copies = range(count if type(count) is int and 1 <= count <= _MOST_CANDIDATES else 1)
     bodies = [{"candidates": [{**each, "index": i} for i in copies]} for each in candidates]
@@ -110,7 +116,7 @@ def is_array(request: Request) -> bool:
 
 
 def _usage(request: Request, reply: Reply) -> dict[str, Any]:
-    """Thoughts are counted beside the candidates, not among them. Protobuf leaves out a zero."""
+    """Count tokens as Gemini does: thoughts apart from the candidates, and with no zeros."""
     used = tokens.usage(request, reply)
     counts = {
         "promptTokenCount": used.input,

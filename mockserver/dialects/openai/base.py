@@ -56,7 +56,7 @@ class OpenAIDialect(Dialect):
 
 
 def deployment(path: str) -> str:
-    """Azure has the model in the path."""
+    """Return the model's name from a path of Azure's, or an empty string."""
     found = _AZURE_MODEL.search(path)
     return found[1] or found[2] if found else ""
 

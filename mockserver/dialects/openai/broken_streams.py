@@ -16,7 +16,7 @@ from .http_faults import SERVER_ERROR
 
 
 def beginning(wire: Wire) -> list[bytes]:
-    """A stream up to its first fragment."""
+    """Return a stream's frames up to its first fragment."""
     chunks = wire.frames
     for index, chunk in enumerate(chunks[:-2]):
         if re.search(rb'"(delta|content|arguments|input)":"[^"]', chunk):
@@ -25,13 +25,13 @@ def beginning(wire: Wire) -> list[bytes]:
 
 
 def ending_in(event: Callable[[int], dict[str, Any]]) -> Callable[[Request, Reply, Wire], Wire]:
-    """`event` is given the number of events before it."""
+    """Make a fault that ends a stream with `event`, which gets the number of events so far."""
 
-    def strike(request: Request, reply: Reply, wire: Wire) -> Wire:
+    def apply(request: Request, reply: Reply, wire: Wire) -> Wire:
         begun = beginning(wire)
         return frames.stream([*begun, frames.frame(event(len(begun)))])
 
-    return strike
+    return apply
 
 
 def broken_streams(error_event: Callable[[int], dict[str, Any]]) -> list[Fault]:

@@ -44,13 +44,17 @@ class Thinking:
     key: str
     value: Any
     switches: Mapping[str, object]  # by dotted path, a value that turns it off
+    off_by_default: str = ""  # a pattern for the models that think only when they are asked to
 
-    def is_on(self, body: dict[str, Any]) -> bool:
+    def is_on(self, request: Request) -> bool:
+        asked = False
         for path, off in self.switches.items():
             outer, _, key = path.rpartition(".")
-            if (as_dict(body.get(outer)) if outer else body).get(key) == off:
+            given = (as_dict(request.body.get(outer)) if outer else request.body).get(key)
+            if given == off:
                 return False
-        return True
+            asked = asked or given is not None
+        return asked or not (self.off_by_default and re.search(self.off_by_default, request.model))
 
 
 @dataclass(frozen=True, slots=True)
@@ -120,8 +124,8 @@ ROWS = (
                 _deepseek("Thinking mode does not support this tool_choice"),
             ),
         ),
-        lacks=("reasoning_status",),
-        thinking=_REASONING_CONTENT,
+        lacks=("reasoning_status", "reasoning_alone"),
+        thinking=replace(_REASONING_CONTENT, off_by_default="deepseek-chat"),
     ),
     Compatible(
         "kimi",
@@ -137,7 +141,7 @@ ROWS = (
             ),
         ),
         lacks=("long_call_id",),
-        thinking=_REASONING_CONTENT,
+        thinking=replace(_REASONING_CONTENT, off_by_default=r"moonshot-v1|kimi-k2-(\d|turbo)"),
         faults={"named_ids": "thin"},
     ),
     Compatible(
@@ -185,7 +189,7 @@ ROWS = (
                     "Provider returned error",
                     details={"code": 400, "metadata": {"raw": _DETAILS}},
                 ),
-                models=r"gemini-[3-9]",
+                models=r"gemini-(?![12]\b)\d",
             ),
             Added(
                 "reasoning_details_dropped",
@@ -237,13 +241,14 @@ ROWS = (
         ),
         faults={"raw_newline": "reported", "index_always_zero": "thin"},
     ),
+    Compatible("other", "another server"),
 )
 COMPATIBLE = {row.name: row for row in ROWS}
 _OTHER_NAMES = {"moonshot": "kimi", "llamacpp": "llama.cpp"}
 
 
 def provider_named(given: object) -> str:
-    """The name as the table has it, or "openai". Raises ValueError with the choices."""
+    """Return a server's name as the table has it. Raises ValueError with the choices."""
     name = str(given).lower().replace("-", "").replace("_", "")
     name = _OTHER_NAMES.get(name, name)
     if name not in (*COMPATIBLE, "openai"):
@@ -256,15 +261,15 @@ def provider_named(given: object) -> str:
 
 
 def carried(request: Request) -> dict[str, Any]:
-    """The further keys of the message that answers this request. While it has any, it thinks."""
+    """Return the keys that the server adds to its reply, which it does only while thinking."""
     row = COMPATIBLE.get(request.provider)
-    if row and row.thinking and row.thinking.is_on(request.body):
+    if row and row.thinking and row.thinking.is_on(request):
         return {row.thinking.key: row.thinking.value}
     return {}
 
 
 def at_provider(fault: Fault, provider: str) -> Fault:
-    """An audit runs a server's own faults unasked, and on thin evidence only warns."""
+    """Make a server's own fault a default drill. On thin evidence, that drill only warns."""
     row = COMPATIBLE.get(provider)
     if row and fault.name in row.faults:
         return replace(fault, default=True, elsewhere=row.faults[fault.name] == "thin")

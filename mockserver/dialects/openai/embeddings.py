@@ -38,7 +38,7 @@ def answer(body: dict[str, Any], deployment: str) -> Wire:
 
 
 def _inputs(given: Any) -> list[_Input]:
-    """Empty where any is not valid."""
+    """Return the texts to embed, or none if any of them is not valid."""
 
     def is_one(value: Any) -> bool:
         are_tokens = isinstance(value, list) and all(type(token) is int for token in value)

@@ -15,7 +15,7 @@ ITEMS = Form("responses", "the Responses API", _CALL_IDS)
 
 
 def text_of(content: Any) -> str:
-    """A message's content as text. Images and files are left out."""
+    """Return a message's content as text. Images and files are left out."""
     if isinstance(content, str):
         return content
     if isinstance(content, list) and all(as_dict(part).get("type") for part in content):

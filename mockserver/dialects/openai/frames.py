@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import Any
 
+from tooldrill.mockserver.dialects import retry_headers
 from tooldrill.mockserver.model import ApiError, Wire
 from tooldrill.mockserver.support import ids, values
 
@@ -27,7 +28,7 @@ def stream(frames: Sequence[bytes]) -> Wire:
 
 
 def frame(event: dict[str, Any]) -> bytes:
-    """One event. Those of the Responses API have a type, which also names the event."""
+    """Write one event. In the Responses API, its type is also its name."""
     name = f"event: {event['type']}\n" if "type" in event else ""
     return values.encode(f"{name}data: {values.dumps(event)}\n\n")
 
@@ -40,12 +41,12 @@ def envelope(error: ApiError) -> dict[str, Any]:
 def render_error(error: ApiError) -> Wire:
     wire = plain(envelope(error), error.status)
     if error.status == 429 or error.status >= 500:
-        wire.headers["retry-after-ms"] = "1"  # with 0, the SDK would back off as usual
+        wire.headers.update(retry_headers.of(error))
     return wire
 
 
 def read_error(body: dict[str, Any], status: int) -> ApiError:
-    """An error in OpenAI's envelope, or in one of other providers'."""
+    """Parse an error in OpenAI's envelope, or in that of a compatible server."""
     inner = values.as_dict(body.get("error")) or body
     message = inner.get("message") or body.get("error") or body.get("detail") or "(no message)"
     param, code = (values.as_str(inner.get(key)) or None for key in ("param", "code"))

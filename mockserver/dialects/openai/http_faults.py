@@ -21,12 +21,13 @@ SERVER_ERROR = ApiError(
 )
 
 
-def _rate_limit(request: Request) -> ApiError:
+def _rate_limit(request: Request, wait: float) -> ApiError:
+    delay = f"{wait:g}s" if wait else "1ms"
     message = (
         f"Rate limit reached for {request.model} {_PER_MINUTE}, Used 30000, Requested "
-        f"{tokens.estimate(request)}. Please try again in 1ms. {_LIMITS}"
+        f"{tokens.estimate(request)}. Please try again in {delay}. {_LIMITS}"
     )
-    return ApiError(message, None, "rate_limit_exceeded", 429, "tokens")
+    return ApiError(message, None, "rate_limit_exceeded", 429, "tokens", wait=wait)
 
 
 def _too_large(request: Request) -> ApiError:
@@ -38,7 +39,7 @@ def _too_large(request: Request) -> ApiError:
 
 
 TABLE = [
-    failures.worded(failures.RATE_LIMIT, _rate_limit),
+    *failures.rate_limits(_rate_limit),
     failures.worded(failures.SERVER_ERROR, SERVER_ERROR),
     failures.worded(
         failures.http_failure(

@@ -15,6 +15,7 @@ from tooldrill.mockserver.support import sse, values
 from . import embeddings, frames, moderations
 
 _AZURE = "AZURE_OPENAI_ENDPOINT"
+_LITELLMS_AZURE = "AZURE_API_BASE"
 _TYPE = "OPENAI_API_TYPE"
 _MODELS = ("gpt-4o", "gpt-4o-mini", "gpt-4.1", "gpt-4.1-mini", "gpt-5", "gpt-5-mini")
 _PARTIAL_EVENTS = (".delta", ".partial_image")  # of audio and images too
@@ -40,14 +41,12 @@ class _OpenAI(Provider):
         if getattr(sdk, "api_type", "") == old[_TYPE]:  # a value that the app gave it stays
             sdk.api_type = new[_TYPE]
 
-    def earlier_urls(self, earlier: Earlier) -> list[str]:
-        return [*super().earlier_urls(earlier), *filter(None, [earlier(_AZURE)])]
-
     def upstream(self, path: str, given: str | None, earlier: Earlier) -> str:
         usual = super().upstream(path, given, earlier)
         if not path.startswith("/openai/"):
             return usual
-        return (not given and earlier(_AZURE)) or urlsplit(usual)._replace(path="/").geturl()
+        azure = earlier(_AZURE) or earlier(_LITELLMS_AZURE)
+        return (not given and azure) or urlsplit(usual)._replace(path="/").geturl()
 
     def breaks_off(self, stream: bytes) -> bool:
         if sse.is_done(stream):
@@ -75,7 +74,7 @@ class _OpenAI(Provider):
 
 
 def _models(path: str) -> Wire | None:
-    """The list of models, or any one model that is asked for."""
+    """Answer with the list of models, or with any one model that is asked for."""
     if not (found := _MODELS_PATH.search(path)):
         return None
     models = [
@@ -92,4 +91,6 @@ OPENAI = _OpenAI(
     {"OPENAI_API_KEY": ("authorization", "Bearer "), "AZURE_OPENAI_API_KEY": ("api-key", "")},
     ("openai-version",),
     hosts=("*.api.openai.com", "*.openai.azure.com"),
+    other_keys=("AZURE_API_KEY", "AZURE_OPENAI_AD_TOKEN", "AZURE_AD_TOKEN", "OPENAI_ADMIN_KEY"),
+    other_urls=(_AZURE, _LITELLMS_AZURE),
 )

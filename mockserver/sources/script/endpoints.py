@@ -6,6 +6,7 @@ from collections.abc import Iterable
 from fnmatch import fnmatchcase
 
 from tooldrill.mockserver import dialects, facts
+from tooldrill.mockserver.dialects import unserved
 from tooldrill.mockserver.model import Incoming, Wire
 from tooldrill.mockserver.scenario.script import Scenario
 from tooldrill.mockserver.sources.base import Answer, Ask
@@ -23,6 +24,8 @@ def answer(ask: Ask, scenarios: Iterable[Scenario]) -> Answer:
         incoming, ask.context.memory
     ):
         return Answer(wire)
+    if api := unserved.api_of(incoming):
+        return ask.refuse(facts.Unserved(api.explain(incoming)))
     endpoint = f"{incoming.method} {incoming.path}"
     if incoming.headers.get("upgrade", "").lower() == "websocket":
         told = f"WebSocket mode is not served ({endpoint}). Have the app use HTTP in this test."

@@ -1,4 +1,4 @@
-"""Which scenario a request gets, and where in it."""
+"""Choosing the scenario for a request, and the step within it."""
 
 from __future__ import annotations
 
@@ -19,7 +19,7 @@ from tooldrill.mockserver.support import values
 from tooldrill.mockserver.transcript import UNLINKED, Conversation, Link
 
 from . import endpoints
-from .cast import Cast
+from .progress import Progress
 from .step_player import Attempts, StepPlayer
 
 _NO_STEPS = Scenario(())
@@ -37,19 +37,19 @@ class Player(Source):
         self.generated = any(scenario.generated for scenario in scenarios)
         self.allow = [check for scenario in scenarios for check in scenario.allow]
         self._attempts: Attempts = Counter()
-        self._cast = Cast(scenarios)
+        self._progress = Progress(scenarios)
 
     async def answer(self, ask: Ask) -> Answer:
         if (request := ask.request) is None:
-            return endpoints.answer(ask, self._cast.mains)
+            return endpoints.answer(ask, self._progress.mains)
         place = self._place(ask.link, request)
 
         def play() -> Answer:
-            playing = place or self._spare(request)
+            playing = place or self._fallback(request)
             return self._play(ask, request, playing) if playing else self._unmatched(ask, request)
 
-        answer = by_the_rules(ask, place or Place(_NO_STEPS), play)
-        self._cast.note(request, place.scenario if place else None, answer)
+        answer = refuse_or_play(ask, place or Place(_NO_STEPS), play)
+        self._progress.note(request, place.scenario if place else None, answer)
         return answer
 
     def request_limit(self, limit: int) -> int:
@@ -63,48 +63,48 @@ class Player(Source):
         self._attempts.clear()
 
     def closing_facts(self) -> list[Fact]:
-        return list(self._cast.leftovers())
+        return list(self._progress.leftovers())
 
     def may_continue(self, request: Request, conversation: Conversation) -> bool:
-        place = conversation.exchanges[-1].place if self._cast.matchers else None
+        place = conversation.exchanges[-1].place if self._progress.matchers else None
         return place is None or self._script_for(request, place) is place.scenario
 
     def pick(self, request: Request) -> Scenario | None:
-        """The scenario for a conversation that opens with this request."""
+        """Choose the scenario for a conversation that opens with this request."""
         if len(self.scenarios) == 1:
             return self.scenarios[0]
         asked = values.folded(history.last_user_text(request.messages))
 
-        def claim(scenario: Scenario) -> tuple[bool, int, int]:
+        def rank(scenario: Scenario) -> tuple[bool, int, int]:
             prompt = len(scenario.opening) if values.folded(scenario.opening) in asked else -1
             return bool(scenario.when), prompt, len(scenario.when.entries) if scenario.when else 0
 
-        fitting = [s for s in self.scenarios if (_fits(s, request) if s.when else claim(s)[1] >= 0)]
-        return max(fitting, key=claim, default=None)
+        fitting = [s for s in self.scenarios if (_fits(s, request) if s.when else rank(s)[1] >= 0)]
+        return max(fitting, key=rank, default=None)
 
     def _script_for(self, request: Request, place: Place | None) -> Scenario | None:
-        """The script that takes a request, given where its conversation stands."""
-        main = self._cast.role(place.scenario).main if place else None
-        if not self._cast.matchers:
+        """Choose the script that takes a request, given where its conversation stands."""
+        main = self._progress.state_of(place.scenario).main if place else None
+        if not self._progress.matchers:
             return main or self.pick(request)
         if main is None or not (main.when and _fits(main, request, begun=True)):
             picked = self.pick(request)
             awaits_user = place and place.next and place.next.user is not None
             if main is None or main.when or (picked and picked.when and not awaits_user):
                 main, place = picked, place if picked is main else None
-        for other in self._cast.others(main):
+        for other in self._progress.others(main):
             under_way = place is not None and place.scenario is other and place.next is not None
             if _fits(other, request, begun=under_way):
                 return other
         return main if main and _fits(main, request, begun=place is not None) else None
 
-    def _spare(self, request: Request) -> Place | None:
-        """For a side request that has no scenario's prompt: the end of one that answers those."""
-        spare = next((s for s in self.scenarios if s.otherwise is not None), None)
-        return Place(spare, len(spare.steps)) if spare and not request.tools else None
+    def _fallback(self, request: Request) -> Place | None:
+        """Place a side request that fits no prompt in a scenario that has `otherwise`."""
+        fallback = next((s for s in self.scenarios if s.otherwise is not None), None)
+        return Place(fallback, len(fallback.steps)) if fallback and not request.tools else None
 
     def _unmatched(self, ask: Ask, request: Request) -> Answer:
-        said = [nearest_miss(self._cast.matchers, request)]
+        said = [nearest_miss(self._progress.matchers, request)]
         if by_prompt := [repr(s.opening) for s in self.scenarios if not s.when]:
             asked = values.clip(history.last_user_text(request.messages))
             prompts = values.clip(", ".join(by_prompt), 300)
@@ -116,12 +116,18 @@ class Player(Source):
         return answer
 
     def _place(self, link: Link, request: Request) -> Place | None:
-        follows, twin, conversation = link.follows, link.repeats, link.conversation
+        follows, earlier_try, conversation = link.follows, link.repeats, link.conversation
         last = conversation.exchanges[-1] if conversation else follows
-        if twin and twin.calls and not twin.spoiled:
+        if earlier_try and earlier_try.calls and not earlier_try.may_be_retried:
             last = follows  # the app has lost that round, so it gets it again
-        elif twin and twin.delivered and twin.fault and twin.place and not twin.place.next:
-            if twin.reply and twin.reply.finish and not twin.calls:
+        elif (
+            earlier_try
+            and earlier_try.delivered
+            and earlier_try.fault
+            and earlier_try.place
+            and not earlier_try.place.next
+        ):
+            if earlier_try.reply and earlier_try.reply.finish and not earlier_try.calls:
                 last = follows  # the last answer was cut short, and it would be again
         before = last.place if last else None
         if (script := self._script_for(request, before)) is None:
@@ -142,45 +148,45 @@ class Player(Source):
         return place if place and place.next else Place(script)
 
     def _last_place(self, script: Scenario, link: Link, before: Place | None) -> Place | None:
-        """Where a script last stood for this request. `before` is its conversation's last place."""
+        """Find where a script last stood. `before` is the last place in the conversation."""
         if script.sequence and not (link.repeats and link.repeats.lost):
-            latest = self._cast.role(script).latest
+            latest = self._progress.state_of(script).latest
             return latest and replace(latest, sent=(), expected=())
         if before is None or before.scenario is script:
             return before
         past = link.conversation.exchanges if link.conversation else []
         return next((e.place for e in past[::-1] if e.place and e.place.scenario is script), None)
 
-    def _is_stranger(self, place: Place, link: Link, request: Request) -> bool:
-        """Whether an opening request is another caller's, and is for `otherwise` to answer."""
+    def _is_another_callers(self, place: Place, link: Link, request: Request) -> bool:
+        """Say whether an opening request comes from another caller, and so gets `otherwise`."""
         script = place.scenario
         if link.basis != "opening" or script.otherwise is None or script.when or script.sequence:
             return False
-        known = self._cast.role(script).first_tools
+        known = self._progress.state_of(script).first_tools
         if script.generated or not known or known & request.tools.keys():
             return False
         return not request.tools or any(c.name in known for c in script.steps[0].calls)
 
     def _play(self, ask: Ask, request: Request, place: Place) -> Answer:
         script, link = place.scenario, ask.link
-        if self._is_stranger(place, link, request):
+        if self._is_another_callers(place, link, request):
             place = Place(script, len(script.steps))
         answer = StepPlayer(ask, place, self._attempts).play()
-        if not self._cast.matchers:
+        if not self._progress.matchers:
             return answer
-        if self._cast.role(script).is_main:
+        if self._progress.state_of(script).is_main:
             return self._with_nearest_miss(ask, request, answer)
-        # Such as a title or a supervisor's choice: it quotes a conversation, and is no turn of it.
+        # A request for a title or a supervisor's choice quotes a conversation, but is not its turn.
         head = link.conversation.exchanges[-1].place if link.conversation else None
         if head and head.scenario is not script and not (request.tools or link.results):
             answer.side = answer.side or script.sequence or len(script.steps) == 1
         return answer
 
     def _with_nearest_miss(self, ask: Ask, request: Request, answer: Answer) -> Answer:
-        """A request that the main script cannot take may have been meant for another."""
+        """Name the nearest `when` in a refusal: the request may be for another script."""
         for index, fact in enumerate(answer.facts):
             if isinstance(fact, facts.ScriptEnded | facts.UserTurn | facts.NotOffered):
-                miss = nearest_miss(self._cast.matchers, request)
+                miss = nearest_miss(self._progress.matchers, request)
                 told = replace(fact, message=f"{fact.message} {miss}".strip())
                 answer.facts = [*answer.facts[:index], told, *answer.facts[index + 1 :]]
                 if answer.error:
@@ -189,8 +195,8 @@ class Player(Source):
         return answer
 
 
-def by_the_rules(ask: Ask, place: Place, play: Callable[[], Answer]) -> Answer:
-    """The real API's refusal, if it has one, and else what the script plays."""
+def refuse_or_play(ask: Ask, place: Place, play: Callable[[], Answer]) -> Answer:
+    """Refuse the request if the real API would, and otherwise play the script."""
     assert ask.request is not None
     context, scenario = ask.context, place.scenario
     if scenario.context_limit or scenario.rules_off:
@@ -207,7 +213,7 @@ def by_the_rules(ask: Ask, place: Place, play: Callable[[], Answer]) -> Answer:
 
 
 def _fits(script: Scenario, request: Request, *, begun: bool = False) -> bool:
-    """Once a script has begun in a conversation, the user may go on to say other things."""
+    """Say whether a request fits a script's `when`. Once it has begun, `user` may differ."""
     failed = script.when.failures(request) if script.when else {}
     return not failed or (begun and failed.keys() == {"user"})
 
@@ -218,7 +224,7 @@ def _asks_anew(link: Link, request: Request) -> bool:
 
 
 def _results(link: Link) -> dict[str, Any]:
-    """Those that a request brings, by tool and by label."""
+    """Return the results that a request brings, by tool name and by label."""
     follows, known = link.follows, {}
     if follows is not None and follows.place is not None:
         specs = dict(zip(map(id, follows.calls), follows.place.sent, strict=False))

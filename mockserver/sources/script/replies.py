@@ -18,7 +18,7 @@ def forces_call(request: Request) -> bool:
 
 
 def answer_tool(request: Request, named: str | None) -> Tool | None:
-    """The tool that the model must put its answer in, if any."""
+    """Return the tool that the model must put its answer in, if there is one."""
     if named in request.tools and why_not(request, named) is None:
         return request.tools[named or ""]
     return heuristics.final_tool(request) if forces_call(request) else None
@@ -32,7 +32,7 @@ def not_chosen(name: str) -> str:
 
 
 def why_not(request: Request, name: str | None) -> str | None:
-    """Why the model may not call this tool (with None, any tool). None if it may."""
+    """Say why the model may not call this tool, or any tool if `name` is None."""
     if request.choice == "none":
         return 'sets tool_choice to "none"'
     if not request.tools_known:
@@ -73,7 +73,7 @@ def call_of(
 
 
 def misfit(call: Call, request: Request) -> str | None:
-    """How a scripted call's arguments differ from what its tool declares."""
+    """Say how a scripted call's arguments break its tool's schema, if they do."""
     tool = request.tools.get(call.name)
     if tool is None or not tool.parameters or tool.custom or request.form.in_text:
         return None
@@ -81,7 +81,7 @@ def misfit(call: Call, request: Request) -> str | None:
 
 
 def shaped(text: str, schema: dict[str, Any] | None) -> str:
-    """The text as it is, or inside the JSON that the request insists on."""
+    """Return the text, wrapped in JSON if the request asks for structured output."""
     if schema is None:
         return text
     if text.lstrip().startswith("{") and isinstance(values.read(text), dict):

@@ -11,7 +11,7 @@ from .player import Player
 
 
 class Silence(Player):
-    """The endpoints around the model are still answered: a cache may look by embedding."""
+    """Refuses requests to the model. Embeddings are still answered, as a cache may use them."""
 
     def __init__(self) -> None:
         super().__init__([])

@@ -7,12 +7,20 @@ from collections import Counter
 from collections.abc import Collection, Sequence
 from dataclasses import replace
 
+from tooldrill import _clock
 from tooldrill.mockserver import dialects, facts
 from tooldrill.mockserver.conversations import history
 from tooldrill.mockserver.conversations.side import asks_again, is_side_request
 from tooldrill.mockserver.dialects import FAULTS
 from tooldrill.mockserver.facts import Fact
-from tooldrill.mockserver.faults import CannotApply, Fault, flaw_of, strike, transport
+from tooldrill.mockserver.faults import (
+    CannotApply,
+    Fault,
+    apply_fault,
+    failures,
+    flaw_of,
+    transport,
+)
 from tooldrill.mockserver.faults.fault import Effect, unsendable
 from tooldrill.mockserver.model import Call, Reply, Wire
 from tooldrill.mockserver.scenario import UNSET, BadReference, FaultSpec, Place, Step, fill
@@ -20,12 +28,13 @@ from tooldrill.mockserver.scenario.steps import describe, is_endless
 from tooldrill.mockserver.sources.base import Answer, Ask
 from tooldrill.mockserver.support import values
 from tooldrill.mockserver.support.errors import FileError
+from tooldrill.mockserver.transcript import Exchange
 
 from . import replies
 
 Attempts = Counter[tuple[int, int, int, int]]  # by request, script, step and round
 _SHORT_STALL_SECONDS = 4  # an audit cannot wait out a time-out, which is often minutes long
-_EXCUSES = 3  # for a call that cannot be made, in one conversation
+_MOST_APOLOGIES = 3  # made-up answers for a call that cannot be made, in one conversation
 
 
 class _NotChosen(Exception):
@@ -37,7 +46,7 @@ class _NoStep(Exception):
 
 
 class StepPlayer:
-    """The working state of one answer."""
+    """Builds the answer to one request."""
 
     def __init__(
         self,
@@ -77,7 +86,7 @@ class StepPlayer:
         return answer
 
     def _take(self, step: Step | None) -> Answer | None:
-        """Answer with this step. None when it is behind us and the next one is due."""
+        """Answer with this step. Return None if it is already done, so that the next one is due."""
         if step is None:
             return self._unexpected(
                 facts.ScriptEnded("The scenario has no step left for this request.")
@@ -92,9 +101,9 @@ class StepPlayer:
                 return self._on_the_side()
             step = self._made_by(written)
         if step.say is None and not step.calls:
-            answer = self._strike(step, Reply("Let me see."), [(0, step.fault)])
+            answer = self._with_faults(step, Reply("Let me see."), [(0, step.fault)])
             if answer.fault is None:
-                return None  # a fault that stands alone sends nothing once it is spent
+                return None  # a step with only a fault is skipped once its attempts are used up
         elif not _disobeys(step) and is_side_request(self._request, self._link, self._place):
             return self._on_the_side()
         else:
@@ -131,9 +140,8 @@ class StepPlayer:
         """Answer a request for which the script has no step."""
         request, otherwise = self._request, self._place.scenario.otherwise
         if asks_again(request, self._link):
-            return self._ask.refuse(
-                facts.AskedAgain("The model had already given its final answer.")
-            )
+            again = facts.AskedAgain("The model had already given its final answer.")
+            return self._answer_again(again) or self._ask.refuse(again)
         if otherwise is None or (request.tools and isinstance(fact, facts.UserTurn)):
             answer = self._ask.refuse(fact)
         else:
@@ -141,13 +149,23 @@ class StepPlayer:
         answer.side = is_side_request(request, self._link, self._place)
         return answer
 
+    def _answer_again(self, fact: Fact) -> Answer | None:
+        """Repeat the last answer of a generated script, since an app may rightly ask twice."""
+        scenario = self._place.scenario
+        last = scenario.steps[-1] if scenario.generated and scenario.steps else None
+        if last is None or last.calls or last.say is None:
+            return None
+        self._facts.append(fact)
+        self._place = replace(self._place, step=len(scenario.steps) - 1)
+        return self._say(last)
+
     def _on_the_side(self) -> Answer:
         answer = self._send(self._words(self._place.scenario.otherwise or ""))
         answer.side = True
         return answer
 
     def _words(self, text: str) -> Reply:
-        """A reply that says the text, in whatever form the request leaves open."""
+        """Make a reply that says the text, through a tool or in JSON if the request demands it."""
         request = self._request
         if self._answer_tool:
             return replies.answer_through(self._answer_tool, text, self._id())
@@ -158,7 +176,7 @@ class StepPlayer:
         return replies.answer_through(forced, text, self._id())
 
     def _require_chosen(self) -> None:
-        """Of the tools that a request forces, one that was not chosen may be its way to answer."""
+        """Raise _NotChosen if the request may force a tool that the user did not choose."""
         forced = [self._request.chosen] if self._request.chosen else self._request.tools
         if self._may_call is not None and (
             others := [n for n in forced if n not in self._may_call]
@@ -169,7 +187,7 @@ class StepPlayer:
         request = self._request
         text = replies.text_of(step.say, self._place.results)
         if not replies.forces_call(request) or self._answer_tool:
-            return self._strike(step, self._words(text), [(0, step.fault)])
+            return self._with_faults(step, self._words(text), [(0, step.fault)])
         self._require_chosen()
         earlier = (call for exchange in reversed(self._past) for call in exchange.calls[::-1])
         forced = request.chosen or "some tool"
@@ -182,7 +200,9 @@ class StepPlayer:
                 Reply(calls=[Call(self._id(), again.name, again.arguments, again.custom)])
             )
         if self._place.scenario.otherwise is not None and request.chosen:
-            return self._strike(step, self._words(text), [(0, step.fault)])  # structured output
+            return self._with_faults(
+                step, self._words(text), [(0, step.fault)]
+            )  # structured output
         return self._ask.refuse(fact)
 
     def _call(self, step: Step) -> Answer:
@@ -214,7 +234,7 @@ class StepPlayer:
         expected = [
             s.returns if s.returns is UNSET else fill(s.returns, place.results) for s in specs
         ]
-        answer = self._strike(step, Reply(text, calls), faults)
+        answer = self._with_faults(step, Reply(text, calls), faults)
         sent = answer.reply.calls if answer.reply else ()
         if len(sent) >= len(calls):
             expected = [UNSET if c.flaw else e for c, e in zip(sent, expected, strict=False)]
@@ -226,20 +246,22 @@ class StepPlayer:
         # An app that acts on the words which we make up here could go round for ever.
         lost = (
             not self._place.scenario.generated
-            and sum(e.has(facts.NotOffered) for e in self._past) >= _EXCUSES
+            and sum(e.has(facts.NotOffered) for e in self._past) >= _MOST_APOLOGIES
         )
         if lost or (replies.forces_call(self._request) and not self._answer_tool):
             return self._ask.refuse(facts.NotOffered(message))
         self._facts.append(facts.WrapUp(message) if is_endless(step) else facts.NotOffered(message))
-        return self._send(self._words(f"I could not finish: I was not able to call {name}."))
+        made_up = self._place.scenario.generated and self._place.scenario.otherwise
+        apology = made_up or f"I could not finish: I was not able to call {name}."
+        return self._send(self._words(apology))
 
-    def _strike(
+    def _with_faults(
         self, step: Step, reply: Reply, faults: Sequence[tuple[int, FaultSpec | None]]
     ) -> Answer:
-        """The reply with its faults. The script moves on, unless a retry must get it whole."""
+        """Apply the faults and render the reply. The script moves on, unless a retry is due."""
         request, sent = self._request, len(reply.calls)
         alone = step.say is None and not step.calls
-        reply = replace(reply, finish=step.finish, usage=step.usage)
+        reply.finish, reply.usage = step.finish, step.usage
         first: Fault | None = None
         wire, stays = None, False
         for index, spec in faults:
@@ -250,13 +272,15 @@ class StepPlayer:
                 continue
             try:
                 fault = self._fault(spec)
-                struck = strike(fault, request, reply, index)
+                faulty = apply_fault(fault, request, reply, index)
                 if fault.error:
                     error = fault.error(request)
                     wire = transport.with_headers(self._ask.error_wire(error), fault.headers)
+                    if _clock.sleep_is_mocked():
+                        error = replace(error, wait=0)  # the judge could not see the app wait
                     return Answer(wire, error=error, fault=fault)
                 if fault.wire:
-                    wire = fault.wire(request, struck, self._render(struck))
+                    wire = fault.wire(request, faulty, self._render(faulty))
                     if wire.status >= 400:  # an error that quotes the reply
                         error = dialects.of(request).read_error(wire.status, b"".join(wire.frames))
                         return Answer(wire, error=error, fault=fault)
@@ -265,7 +289,7 @@ class StepPlayer:
                     facts.FaultSkipped(f"{spec.name} cannot apply: {reason}", str(reason))
                 )
                 continue
-            reply, first = struck, first or fault
+            reply, first = faulty, first or fault
             stays = stays or passing or fault.holds_step(spec.times)
             if fault.effect == "failure":
                 reply = replace(reply, complete=False)
@@ -280,20 +304,37 @@ class StepPlayer:
             return transport.WITH_OPTIONS[spec.name](**spec.options)
         if spec.name == "stall" and self._place.scenario.generated:
             return transport.stall(_SHORT_STALL_SECONDS)
+        if spec.name == failures.RETRY_AFTER.name and _clock.sleep_is_mocked():
+            raise CannotApply("the test has replaced `sleep`, so the app cannot wait")
         return dialects.fault_for(self._request, spec.name)
 
     def _is_due(self, spec: FaultSpec) -> bool:
-        """Attempts count per identical request, and along a conversation that rewords its own."""
+        """Count this attempt, and say whether the fault still applies to it.
+
+        Attempts are counted among identical requests, and also within the conversation, since an
+        app may reword its retry.
+        """
         place = self._place
         key = self._link.fingerprint, id(place.scenario.steps), place.step, place.round
         self._attempts[key] += 1
-        struck = sum(
-            (earlier.fault.name, earlier.place.step, earlier.place.round)
-            == (spec.name, place.step, place.round)
+        failed = [
+            earlier
             for earlier in self._past
             if earlier.fault and earlier.place and earlier.place.scenario is place.scenario
+            if (earlier.fault.name, earlier.place.step, earlier.place.round)
+            == (spec.name, place.step, place.round)
+        ]
+        if spec.times is None or max(self._attempts[key], len(failed) + 1) <= spec.times:
+            return True
+        return spec.name == failures.RETRY_AFTER.name and self._is_early(failed[: spec.times])
+
+    def _is_early(self, limited: list[Exchange]) -> bool:
+        """Say whether a rate limit still holds. Each model has a limit of its own."""
+        return any(
+            earlier.names_wait_beyond(_clock.now())
+            for earlier in limited
+            if earlier.request and earlier.request.model == self._request.model
         )
-        return spec.times is None or max(self._attempts[key], struck + 1) <= spec.times
 
     def _id(self) -> str:
         ids = self._request.form.call_ids
@@ -311,7 +352,7 @@ def _disobeys(step: Step) -> bool:
 
 
 def _ended_early(finish: str, reply: Reply) -> Fault:
-    """As after a fault, the app may take such a reply, ask again or give up."""
+    """Treat an early finish as a fault: the app may use the reply, ask again or give up."""
     effect: Effect = "odd_call" if reply.calls else "no_answer"
     return Fault(f"finish: {finish}", "The reply ends early.", effect, "turn")
 

@@ -7,8 +7,10 @@ import sys
 def _start():  # type: () -> None
     here = os.path.dirname(os.path.abspath(__file__))
     sys.path[:] = [entry for entry in sys.path if entry != here]
-    given = os.environ.pop("TOOLDRILL_CHILD", None)
-    if given is not None:  # the app and its own children get the variables that they would have
+    given = os.environ.get("TOOLDRILL_CHILD")
+    # A service's workers need the spy too. A command's children get the variables that they would.
+    if given is not None and not given.startswith("service:"):
+        del os.environ["TOOLDRILL_CHILD"]
         rest = os.environ.pop("PYTHONPATH", "").partition(os.pathsep)[2]
         if rest:
             os.environ["PYTHONPATH"] = rest

@@ -12,7 +12,7 @@ from tooldrill.mockserver.faults.fault import CannotApply, Fault, changed, with_
 from tooldrill.mockserver.model import Call, Reply, Request, Wire
 from tooldrill.mockserver.support import values
 
-_Strike = Callable[[Request, Reply, int], Reply]
+_ReplyEdit = Callable[[Request, Reply, int], Reply]
 _Message = dict[str, Any]
 
 
@@ -21,26 +21,26 @@ def _wrapped(call: Call) -> str:
     return values.dumps({"tool_uses": [use]})
 
 
-def _renumbered(make: Callable[[Reply, int], str]) -> _Strike:
+def _renumbered(make: Callable[[Reply, int], str]) -> _ReplyEdit:
     return lambda request, reply, index: replace(
         reply, calls=[replace(call, id=make(reply, i)) for i, call in enumerate(reply.calls)]
     )
 
 
-def _batch(name: str, summary: str, strike: _Strike, needs_calls: int = 1) -> Fault:
-    return Fault(name, summary, "odd_call", "batch", False, with_ids, needs_calls, reply=strike)
+def _batch(name: str, summary: str, apply: _ReplyEdit, needs_calls: int = 1) -> Fault:
+    return Fault(name, summary, "odd_call", "batch", False, with_ids, needs_calls, reply=apply)
 
 
 def _editing(change: Callable[[_Message], object]) -> Callable[[Request, Reply, Wire], Wire]:
     """Change a plain reply's message, or the first delta of a stream."""
 
-    def strike(request: Request, reply: Reply, wire: Wire) -> Wire:
+    def apply(request: Request, reply: Reply, wire: Wire) -> Wire:
         first, *rest = wire.frames
         body = values.loaded(first.removeprefix(b"data: "))
         change(body["choices"][0]["delta" if request.stream else "message"])
         return frames.stream([frames.frame(body), *rest]) if request.stream else frames.plain(body)
 
-    return strike
+    return apply
 
 
 def _arguments_as(convert: Callable[[str], Any]) -> Callable[[Request, Reply, Wire], Wire]:
@@ -49,12 +49,12 @@ def _arguments_as(convert: Callable[[str], Any]) -> Callable[[Request, Reply, Wi
             if "function" in call:
                 call["function"]["arguments"] = convert(call["function"]["arguments"])
 
-    def strike(request: Request, reply: Reply, wire: Wire) -> Wire:
+    def apply(request: Request, reply: Reply, wire: Wire) -> Wire:
         if request.stream:
             raise CannotApply("the request is streamed")
         return _editing(change)(request, reply, wire)
 
-    return strike
+    return apply
 
 
 def _only_text(request: Request, reply: Reply, index: int) -> Reply:

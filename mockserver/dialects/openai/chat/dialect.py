@@ -6,7 +6,8 @@ import re
 from collections.abc import Iterator
 from typing import Any
 
-from tooldrill.mockserver.dialects.openai import frames, http_faults
+from tooldrill.mockserver.dialects.cacheable import Prompt
+from tooldrill.mockserver.dialects.openai import caching, frames, http_faults
 from tooldrill.mockserver.dialects.openai.base import OpenAIDialect, attachments_in, deployment
 from tooldrill.mockserver.dialects.openai.fields import LEGACY, TOOLS
 from tooldrill.mockserver.dialects.openai.rules.book import RuleBook
@@ -53,6 +54,9 @@ class ChatCompletions(OpenAIDialect):
 
     def ends_stream(self, frames: bytes) -> bool:
         return bool(_LAST_FRAME.search(frames))
+
+    def cacheable(self, model: str, body: dict[str, Any]) -> Prompt | None:
+        return caching.prompt_of(model, body, dicts(body.get("messages")))
 
     def attachments(self, request: Request) -> Iterator[tuple[str, Any]]:
         return attachments_in(dicts(request.body.get("messages")))

@@ -18,7 +18,7 @@ _LOOP = (
 
 
 def _scan(view: View) -> Iterator[tuple[str, ApiError]]:
-    """Walk the history once. Gives each break, with its rule."""
+    """Walk the history once, and report each breach with the name of its rule."""
     called: list[str] = []
     answered: dict[str, int] = {}
     if view.odd_roles and "invalid_messages" not in view.context.off:

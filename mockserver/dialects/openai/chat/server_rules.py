@@ -68,16 +68,16 @@ def choice_while_thinking(view: View) -> Iterator[str]:
     "from the deltas.",
 )
 def reasoning_details_dropped(view: View) -> Iterator[int]:
-    request, ids = view.request, view.request.form.call_ids
+    request = view.request
     added = COMPATIBLE[request.provider].added("reasoning_details_dropped", request.model)
-    if not (ids and added and carried(request)):
+    if not (added and carried(request)):
         return
     turn = max((i for i, role in enumerate(_roles(view)) if role == "user"), default=0)
     for i, message in _callers(view):
         if i > turn and not message.get("reasoning_details"):
             # Where the model does not demand them, only our own replies are known to have had any.
             called = (as_str(call.get("id")) for call in dicts(message["tool_calls"]))
-            if added.models or any(map(ids.made_here, called)):
+            if added.models or any(map(request.form.is_our_id, called)):
                 yield i
 
 

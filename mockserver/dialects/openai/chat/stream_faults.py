@@ -68,12 +68,12 @@ def _cumulative(index: int, call: Call) -> list[_Fragment]:
 def _fragmented(
     name: str, summary: str, deltas: Callable[[Sequence[Call]], _Deltas], needs_calls: int = 1
 ) -> Fault:
-    def strike(request: Request, reply: Reply, wire: Wire) -> Wire:
+    def apply(request: Request, reply: Reply, wire: Wire) -> Wire:
         opening = {"role": "assistant", "content": reply.text}
         all_deltas = [opening, *({"tool_calls": calls} for calls in deltas(reply.calls))]
         return writing.stream(request, reply, map(values.dumps, all_deltas))
 
-    return Fault(name, summary, "harmless", "stream", False, with_ids, needs_calls, wire=strike)
+    return Fault(name, summary, "harmless", "stream", False, with_ids, needs_calls, wire=apply)
 
 
 def _empty_chunks(request: Request, reply: Reply, wire: Wire) -> Wire:

@@ -81,7 +81,7 @@ def _usage(request: Request, reply: Reply) -> dict[str, Any]:
 
 
 def _deltas(request: Request, reply: Reply) -> Iterator[str]:
-    """Each as JSON text. Fragments are many, so they are formatted rather than built."""
+    """Write each delta as JSON text. There are many, so they are formatted and not built."""
     dumps, legacy = values.dumps, request.form is LEGACY
     opening = '"role":"assistant","content":null'
     if reply.refusal is not None:
@@ -109,7 +109,7 @@ def _deltas(request: Request, reply: Reply) -> Iterator[str]:
 
 
 def _after_thinking(thinking: dict[str, Any], deltas: Iterable[str]) -> Iterator[str]:
-    """A text comes in two fragments, so that an app must join them. The role comes only once."""
+    """Put reasoning first. A text comes in two fragments, so that an app must join them."""
     for key, value in thinking.items():
         first, *rest = (value[:8], value[8:]) if isinstance(value, str) else (value,)
         yield values.dumps({"role": "assistant", "content": None, key: first})
@@ -121,7 +121,7 @@ def _after_thinking(thinking: dict[str, Any], deltas: Iterable[str]) -> Iterator
 
 
 def stream(request: Request, reply: Reply, deltas: Iterable[str]) -> Wire:
-    """A stream of these deltas, and then the finish."""
+    """Write a stream of these deltas, and then the finish."""
     if thinking := carried(request):
         deltas = _after_thinking(thinking, deltas)
     options = values.as_dict(request.body.get("stream_options"))

@@ -6,7 +6,8 @@ import re
 from collections.abc import Iterator
 from typing import Any
 
-from tooldrill.mockserver.dialects.openai import http_faults
+from tooldrill.mockserver.dialects.cacheable import Prompt
+from tooldrill.mockserver.dialects.openai import caching, http_faults
 from tooldrill.mockserver.dialects.openai.base import OpenAIDialect, attachments_in, deployment
 from tooldrill.mockserver.dialects.openai.fields import ITEMS
 from tooldrill.mockserver.dialects.openai.rules.book import RuleBook
@@ -28,7 +29,7 @@ class Responses(OpenAIDialect):
     faults = (*faults.TABLE, *http_faults.TABLE)
 
     def parse(self, incoming: Incoming, body: dict[str, Any], memory: Memory) -> Request:
-        request = reading.parse(body, memory.of(Store))
+        request = reading.parse(body, memory)
         request.model = request.model or deployment(incoming.path)
         return request
 
@@ -41,7 +42,7 @@ class Responses(OpenAIDialect):
         return reading.read(request, values.loaded(body), memory.of(Store))
 
     def answer(self, incoming: Incoming, memory: Memory) -> Wire | None:
-        return stored.answer(incoming, memory.of(Store))
+        return stored.answer(incoming, memory)
 
     def ends_stream(self, frames: bytes) -> bool:
         return bool(_LAST_FRAME.search(frames))
@@ -49,6 +50,11 @@ class Responses(OpenAIDialect):
     def as_sent(self, incoming: Incoming, request: Request) -> Request:
         # Stored history is named by recorded ids, so those are compared, not what they stand for.
         return self.parse(incoming, request.body, Memory())
+
+    def cacheable(self, model: str, body: dict[str, Any]) -> Prompt | None:
+        # What the server holds of a history cannot change, so only the text before it is compared.
+        is_stored = body.get("previous_response_id") or body.get("conversation")
+        return caching.prompt_of(model, body, [] if is_stored else input_of(body))
 
     def particulars(self, request: Request) -> Iterator[tuple[str, Any]]:
         yield from super().particulars(request)

@@ -19,7 +19,7 @@ def _store(view: View) -> Store:
 
 
 def _own(view: View) -> list[Raw]:
-    """The request's items, with references resolved."""
+    """Return the request's own items, with references resolved."""
     if "own" not in view.memo:
         resolve = _store(view).resolve
         view.memo["own"] = [resolve(item) for _, item in view.items]
@@ -28,7 +28,7 @@ def _own(view: View) -> list[Raw]:
 
 
 def _history(view: View) -> list[Raw]:
-    """Inherited items, and then the request's own."""
+    """Return the items that the request inherits, and then its own."""
     if "history" not in view.memo:
         earlier, _ = _store(view).earlier(view.body)
         view.memo["history"] = earlier + _own(view)
@@ -86,17 +86,21 @@ def duplicate_item(view: View) -> Errors:
         seen.add(item_id)
 
 
-@rule("responses", "A call is sent back with its id, but without its reasoning item.", _WHOLE)
+@rule(
+    "responses",
+    "A call or a message is sent back with its id, but without its reasoning item.",
+    f"{_WHOLE} If you must drop the reasoning, leave out the `id` of the item after it too.",
+)
 def reasoning_dropped(view: View) -> Errors:
     present = {as_str(item["id"]) for item in _history(view) if "id" in item}
     known = _store(view).items
     for _, item in view.items if present else ():
         stored = known.get(as_str(item.get("id")))
         if stored and stored.reasoning and stored.reasoning not in present:
-            if stored.item.get("type") == "function_call":
+            if (kind := stored.item.get("type")) in ("function_call", "message"):
                 yield ApiError(
-                    f"Item '{item['id']}' of type 'function_call' was provided without its "
-                    f"required 'reasoning' item: '{stored.reasoning}'.",
+                    f"Item '{item['id']}' of type '{kind}' was provided without its required "
+                    f"'reasoning' item: '{stored.reasoning}'.",
                     "input",
                 )
 
@@ -110,7 +114,9 @@ def reasoning_alone(view: View) -> Errors:
             and item.get("id")
             and view.body.get("store") is not False
         ):
-            if following.get("role") == "user" or following.get("type") in OUTPUTS:
+            role = following.get("role")
+            is_rebuilt = role == "assistant" and not following.get("id")
+            if role == "user" or is_rebuilt or following.get("type") in OUTPUTS:
                 yield ApiError(
                     f"Item '{item['id']}' of type 'reasoning' was provided without its required "
                     "following item.",
@@ -128,7 +134,9 @@ def orphan_output(view: View) -> Errors:
     history = _history(view) if view.request.history_known else []
     called = {as_str(item.get("call_id")) for item in history if item.get("type") not in OUTPUTS}
     for item in history:
-        if item.get("type") in OUTPUTS and as_str(call_id := item.get("call_id")) not in called:
+        # An output may name its tool in place of a call.
+        call_id = item.get("call_id") if item.get("type") in OUTPUTS else None
+        if call_id is not None and as_str(call_id) not in called:
             text = f"No tool call found for function call output with call_id {call_id}."
             yield ApiError(text, "input")
 

@@ -5,11 +5,15 @@ from __future__ import annotations
 from collections.abc import Iterable
 from typing import Any
 
+from tooldrill.mockserver.dialects import tokens
 from tooldrill.mockserver.dialects.openai import fields, frames
 from tooldrill.mockserver.dialects.openai.fields import ITEMS
+from tooldrill.mockserver.dialects.rules import Memory
 from tooldrill.mockserver.model import ApiError, Call, Message, Reply, Request
 from tooldrill.mockserver.support.values import as_dict, as_str, dicts
 
+from . import updates
+from .compaction import Compactions
 from .store import Item, Store, input_of, is_reference
 
 CALLS = ("function_call", "custom_tool_call")
@@ -17,24 +21,32 @@ OUTPUTS = ("function_call_output", "custom_tool_call_output")
 _ENDS = ("response.completed", "response.incomplete", "response.failed")
 
 
-def parse(body: dict[str, Any], store: Store) -> Request:
-    request = Request("responses", ITEMS, body, as_str(body.get("model")))
+def parse(body: dict[str, Any], memory: Memory) -> Request:
+    request, store = Request("responses", ITEMS, body, as_str(body.get("model"))), memory.of(Store)
     earlier, whole = store.earlier(body)
-    items = earlier + list(map(store.resolve, input_of(body)))
+    sent = earlier + list(map(store.resolve, input_of(body)))
+    items = memory.of(Compactions).expanded(sent)
     if instructions := as_str(body.get("instructions")):
         request.messages.append(Message("system", instructions))
     request.messages += _messages(items)
-    hidden = any(is_reference(item) or item.get("type") == "compaction" for item in items)
+    if items is not sent:
+        request.compacted_tokens = tokens.in_history(_messages(items)) - tokens.in_history(
+            _messages(sent)
+        )
+    hidden = any(is_reference(item) or item.get("type") == "compaction" for item in sent)
     request.history_known = whole and not hidden
-    for holder in (body, *[item for item in items if "tools" in item]):
+    settings = updates.applied(body, changes := updates.among(items))
+    request.kept = {"tools_updated": any("tools" in change for change in changes)}
+    for holder in (settings, *[item for item in items if "tools" in item]):
         if holder.get("type") != "mcp_list_tools":
             _offer(request, dicts(holder.get("tools")))
     request.tools_known = not body.get("prompt")
     fields.choose(request, body.get("tool_choice"))
     request.parallel = body.get("parallel_tool_calls") is not False
     request.stream = body.get("stream") is True
-    request.output_schema = fields.output_schema(as_dict(body.get("text")).get("format"))
-    request.output_name = fields.output_name(as_dict(body.get("text")).get("format"))
+    output_format = as_dict(settings.get("text")).get("format")
+    request.output_schema = fields.output_schema(output_format)
+    request.output_name = fields.output_name(output_format)
     return request
 
 
@@ -50,7 +62,7 @@ def _offer(request: Request, tools: list[dict[str, Any]]) -> None:
 
 
 def _messages(items: list[Item]) -> list[Message]:
-    """One assistant message for each turn of the model's, as in chat."""
+    """Turn items into messages, with one assistant message for each turn of the model's."""
     messages: list[Message] = []
     for item in items:
         kind, role = item.get("type"), item.get("role")

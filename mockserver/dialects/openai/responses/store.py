@@ -48,16 +48,20 @@ class Store:
         self._responses: OrderedDict[str, _Response] = OrderedDict()
 
     def earlier(self, body: dict[str, Any]) -> tuple[list[Item], bool]:
-        """The items that a request inherits, and whether they are all there."""
+        """Return the items that a request inherits, and whether we know them all."""
         chain = self._chain(_parent(body))
         whole = chain[-1].whole if chain else not _parent(body)
         return [item for response in chain for item in response.items], whole
+
+    def history(self, body: dict[str, Any]) -> list[Item]:
+        """Return the items that a request inherits and then its own, with references resolved."""
+        return self.earlier(body)[0] + list(map(self.resolve, input_of(body)))
 
     def knows(self, response_id: str) -> bool:
         return response_id in self._responses
 
     def resolve(self, item: Item) -> Item:
-        """The item that a reference stands for, where we have it."""
+        """Return the item that a reference stands for, if we have it."""
         stored = is_reference(item) and self.items.get(as_str(item.get("id")))
         return stored.item if stored else item
 
@@ -89,7 +93,7 @@ class Store:
             self._put(key, _Response(parent, items, whole, [], about))
 
     def described(self, key: str, kind: str) -> Item | None:
-        """A `response` or a `conversation`, as the API gives it."""
+        """Return a `response` or a `conversation` as the API gives it."""
         found = self._responses.get(key)
         return found.described if found and found.described.get("object") == kind else None
 
@@ -97,7 +101,7 @@ class Store:
         self._put(conversation["id"], _Response(None, [], True, [], conversation))
 
     def extend(self, conversation: str, items: list[Item]) -> list[Item]:
-        """Gives the new items as they are listed."""
+        """Add items to a conversation, and return them as the API lists them."""
         last = self._responses[conversation]
         added = _Response(last, list(map(self.resolve, items)), last.whole, [], last.described)
         self._put(conversation, added)
@@ -110,7 +114,7 @@ class Store:
         self._put(conversation, _Response(None, items, last.whole, [], last.described, listed))
 
     def listed(self, key: str) -> list[Item]:
-        """All the items up to the end of a response or a conversation."""
+        """Return all the items up to the end of a response or a conversation."""
         return [item for link in self._chain(key) for item in _listed(link)]
 
     def drop(self, key: str) -> None:
@@ -134,12 +138,12 @@ class Store:
 
 def _listed(response: _Response) -> list[Item]:
     if response.listed is None:
-        response.listed = list(map(_in_full, response.items))
+        response.listed = list(map(in_full, response.items))
     return response.listed
 
 
-def _in_full(item: Item) -> Item:
-    """With the id, the type and the parts that an app may leave out of what it sends."""
+def in_full(item: Item) -> Item:
+    """Add the id, the type and the parts that an app may leave out of what it sends."""
     kind, content = as_str(item.get("type")) or "message", item.get("content")
     full = {"status": "completed", **item, "type": kind} if kind != "reasoning" else dict(item)
     if not as_str(item.get("id")):

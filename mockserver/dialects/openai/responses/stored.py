@@ -1,4 +1,4 @@
-"""The endpoints beside the Responses API: stored responses, conversations and token counts."""
+"""The endpoints beside the Responses API: stored state, compaction and token counts."""
 
 from __future__ import annotations
 
@@ -10,13 +10,16 @@ from urllib.parse import parse_qsl
 
 from tooldrill.mockserver.dialects import tokens
 from tooldrill.mockserver.dialects.openai import frames
-from tooldrill.mockserver.model import ApiError, Incoming, Wire
+from tooldrill.mockserver.dialects.rules import Memory
+from tooldrill.mockserver.model import ApiError, Incoming, Usage, Wire
 from tooldrill.mockserver.support import ids, values
 
-from . import reading
+from . import reading, writing
+from .compaction import Compactions
 from .store import Item, Store
 
 _PAGE, _LONGEST_PAGE = 20, 100
+_SUMMARY_TOKENS = 25
 _Body = dict[str, Any]
 
 
@@ -32,13 +35,28 @@ def _not_found(kind: str, key: str) -> _Refused:
 class _Call:
     """One request. Each public method is an endpoint, and takes the ids in its path."""
 
-    def __init__(self, incoming: Incoming, store: Store) -> None:
-        self._store, self._body = store, values.loaded(incoming.body)
+    def __init__(self, incoming: Incoming, memory: Memory) -> None:
+        self._memory, self._store = memory, memory.of(Store)
+        self._body = values.loaded(incoming.body)
         self._query = dict(parse_qsl(incoming.query))
 
     def count_tokens(self) -> _Body:
-        count = tokens.estimate(reading.parse(self._body, self._store))
+        count = tokens.estimate(reading.parse(self._body, self._memory))
         return {"object": "response.input_tokens", "input_tokens": count}
+
+    def compact(self) -> _Body:
+        previous = values.as_str(self._body.get("previous_response_id"))
+        if previous and not self._store.foreign and not self._store.knows(previous):
+            message = f"Previous response with id '{previous}' not found."
+            raise _Refused(message, "previous_response_id")
+        read = tokens.estimate(reading.parse(self._body, self._memory))
+        return {
+            "id": f"resp_{ids.hexadecimal(50)}",
+            "object": "response.compaction",
+            "created_at": int(time.time()),
+            "output": self._memory.of(Compactions).compact(self._store.history(self._body)),
+            "usage": writing.usage(Usage(read, _SUMMARY_TOKENS)),
+        }
 
     def response(self, key: str) -> _Body:
         if (response := self._store.described(key, "response")) is None:
@@ -121,6 +139,7 @@ def _listing(items: list[Item], *, more: bool = False) -> _Body:
 
 _ENDPOINTS: dict[str, Callable[..., _Body]] = {
     "POST /responses/input_tokens": _Call.count_tokens,
+    "POST /responses/compact": _Call.compact,
     "GET /responses/*": _Call.response,
     "DELETE /responses/*": _Call.delete_response,
     "POST /responses/*/cancel": _Call.cancel_response,
@@ -136,7 +155,7 @@ _ENDPOINTS: dict[str, Callable[..., _Body]] = {
 }
 
 
-def answer(incoming: Incoming, store: Store) -> Wire | None:
+def answer(incoming: Incoming, memory: Memory) -> Wire | None:
     if "stream=true" in incoming.query:
         return None  # a stored response is not streamed again
     for route, endpoint in _ENDPOINTS.items():
@@ -144,7 +163,7 @@ def answer(incoming: Incoming, store: Store) -> Wire | None:
         found = re.search(path.replace("*", "([^/]+)") + "$", incoming.path)
         if found and method == incoming.method:
             try:
-                return frames.plain(endpoint(_Call(incoming, store), *found.groups()))
+                return frames.plain(endpoint(_Call(incoming, memory), *found.groups()))
             except _Refused as refused:
                 return frames.render_error(refused.error)
     return None

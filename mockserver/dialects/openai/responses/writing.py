@@ -7,12 +7,11 @@ from collections.abc import Iterator
 from typing import Any
 
 from tooldrill.mockserver.dialects import tokens
-from tooldrill.mockserver.dialects.openai import frames
-from tooldrill.mockserver.model import Call, Reply, Request, Wire
+from tooldrill.mockserver.dialects.openai import frames, models
+from tooldrill.mockserver.model import Call, Reply, Request, Usage, Wire
 from tooldrill.mockserver.support import ids, sse
 from tooldrill.mockserver.support.values import as_dict, dicts
 
-from . import models
 from .store import Item, Store
 from .tool_search import Catalogue
 
@@ -144,15 +143,19 @@ def _response(request: Request, reply: Reply, output: list[Item]) -> dict[str, A
         "top_logprobs": asked("top_logprobs", 0),
         "top_p": asked("top_p", 1.0),
         "truncation": asked("truncation", "disabled"),
-        "usage": {
-            "input_tokens": used.input,
-            "input_tokens_details": {"cache_write_tokens": 0, "cached_tokens": used.cached},
-            "output_tokens": used.output,
-            "output_tokens_details": {"reasoning_tokens": used.reasoning},
-            "total_tokens": used.input + used.output,
-        },
+        "usage": usage(used),
         "user": asked("user"),
         "metadata": asked("metadata", {}),
+    }
+
+
+def usage(used: Usage) -> dict[str, Any]:
+    return {
+        "input_tokens": used.input,
+        "input_tokens_details": {"cache_write_tokens": 0, "cached_tokens": used.cached},
+        "output_tokens": used.output,
+        "output_tokens_details": {"reasoning_tokens": used.reasoning},
+        "total_tokens": used.input + used.output,
     }
 
 

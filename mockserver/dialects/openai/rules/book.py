@@ -57,13 +57,13 @@ class RuleBook:
         return found + breaches(self._of_sense, view)
 
     def _check_options(self, view: View) -> tuple[list[Violation], list[ApiError]]:
-        """An app sends the same tools and options again and again, so those are checked once."""
+        """Check tools and options once, since an app sends the same ones again and again."""
         request = view.request
         rest = {
             key: value is not None if key in HISTORY else value
             for key, value in request.body.items()
         }
-        parsed = request.model, list(request.tools), request.history_known
+        parsed = request.model, list(request.tools), request.history_known, dict(request.kept)
         try:
             key = marshal.dumps((rest, parsed), 2)
         except ValueError as error:  # later Pythons parse deeper than they marshal

@@ -12,7 +12,7 @@ from tooldrill.mockserver.model import Request
 
 
 def inherited(row: Compatible, request: Request, found: Iterable[Violation]) -> Iterator[Violation]:
-    """Breaches of OpenAI's rules: in the server's words, or as warnings where nobody knows."""
+    """Reword breaches of OpenAI's rules for this server. One that it may lack only warns."""
     for violation in found:
         rule, error = violation.rule, violation.error
         if rule.name in KEPT_BY_ALL:
@@ -27,7 +27,7 @@ def inherited(row: Compatible, request: Request, found: Iterable[Violation]) -> 
 
 
 def own(row: Compatible, request: Request, found: Iterable[Violation]) -> Iterator[Violation]:
-    """Breaches of the rules that it adds, each as sure as its row says."""
+    """Make breaches of the server's own rules refuse or warn, by the evidence in its row."""
     for violation in found:
         added = row.added(violation.rule.name, request.model)
         sure = added is not None and added.evidence != "thin"

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from tooldrill.mockserver.dialects import tokens
+from tooldrill.mockserver.dialects.openai import models
 from tooldrill.mockserver.dialects.rules import Errors
 from tooldrill.mockserver.model import ApiError, Request
 
@@ -11,7 +12,7 @@ from .view import View
 
 
 def overflow(request: Request, limit: int) -> ApiError:
-    """The real API's refusal of a request that is over the limit, as its model words it."""
+    """Word the refusal of a request that is over the limit, as the API does for its model."""
     messages, tools = tokens.in_messages(request), tokens.in_tools(request)
     if request.dialect == "responses":
         message = (
@@ -20,7 +21,7 @@ def overflow(request: Request, limit: int) -> ApiError:
         )
         return ApiError(message, "input", "context_length_exceeded")
     resulted = f"messages resulted in {messages + tools} tokens"
-    if not request.model.startswith(("gpt-3", "gpt-4")):
+    if not models.has_old_overflow_wording(request.model):
         message = f"Input tokens exceed the configured limit of {limit} tokens. Your {resulted}."
     else:
         split = f" ({messages} in the messages, {tools} in the functions)" if tools else ""

@@ -39,7 +39,7 @@ def in_history(view: View) -> list[ApiError]:
 
 
 def unclaimed(errors: list[ApiError], view: View, others: list[Rule]) -> dict[str, list[ApiError]]:
-    """By rule, the errors at places of which none of `others` speaks, be that one on or off."""
+    """Sort errors by rule, leaving out those at a place that one of `others` has covered."""
     said = (error for other in others if other.refuses for error in other.test(view))
     taken = {(error.param or "").replace(".[", "[") for error in said}
     entries = tuple(f"{param}." for param in taken if param.endswith("]"))

@@ -1,4 +1,4 @@
-"""Checking a history against the table of shapes. What is plainly right is spared the walk."""
+"""Checking a history against the table of shapes. Entries of the usual shapes are skipped."""
 
 from __future__ import annotations
 

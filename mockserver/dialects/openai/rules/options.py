@@ -2,18 +2,17 @@
 
 from __future__ import annotations
 
-import re
 from collections import Counter
 
+from tooldrill.mockserver.dialects.openai import models
 from tooldrill.mockserver.dialects.rules import Errors
 from tooldrill.mockserver.model import ApiError
 from tooldrill.mockserver.support.values import as_dict, as_list, as_str
 
 from .rule import bad_name, empty, missing, rule, too_long, unknown, wrong_type
 from .shapes import parameters
-from .view import View, is_name
+from .view import LONG_CONTENT, View, is_name
 
-_NO_TOOLS_WITH_REASONING = re.compile(r"gpt-5\.([4-9])")
 _TOGETHER = "Send it only together with the tools, also in a last request that has none."
 
 
@@ -90,14 +89,14 @@ def invalid_tool_name(view: View) -> Errors:
 
 @rule(
     "chat",
-    "A tool's description is over 1,024 characters, a limit that may have been lifted.",
+    "A tool's description is over 1 MiB, which some models refuse in a message.",
     "Shorten it, or move the details to the system prompt.",
     refuses=False,
 )
 def long_description(view: View) -> Errors:
     for path, function in view.functions:
-        if len(description := as_str(function.get("description"))) > 1024:
-            yield too_long(f"{path}.description", 1024, description)
+        if len(description := as_str(function.get("description"))) > LONG_CONTENT:
+            yield too_long(f"{path}.description", LONG_CONTENT, description)
 
 
 @rule(
@@ -173,7 +172,7 @@ def chosen_tool_missing(view: View) -> Errors:
 @rule("responses", "`tool_choice` asks for a tool that is not offered.", _TOGETHER)
 def choice_not_in_tools(view: View) -> Errors:
     request = view.request
-    if not request.tools_known or not request.history_known:
+    if not request.tools_known or not request.history_known or request.kept["tools_updated"]:
         return
     kind = as_dict(view.body.get("tool_choice")).get("type")
     if kind in ("function", "custom") and request.chosen not in request.tools:
@@ -204,19 +203,19 @@ def unknown_parameter(view: View) -> Errors:
 @rule(
     "chat",
     "Tools are sent with reasoning on, which gpt-5.4 and later refuse on this endpoint.",
-    'Use the Responses API, or set reasoning_effort to "none".',
-    refuses=False,
+    'Use the Responses API, or set reasoning_effort to "none". From gpt-5.6 on, reasoning is on '
+    "unless you do.",
 )
 def tools_with_reasoning(view: View) -> Errors:
-    if view.tools and (model := _NO_TOOLS_WITH_REASONING.match(view.request.model)):
-        effort = view.body.get("reasoning_effort") or ("medium" if model[1] >= "6" else "none")
-        if effort != "none":
-            yield ApiError(
-                f"Function tools with reasoning_effort are not supported for {view.request.model} "
-                "in /v1/chat/completions. To use function tools, use /v1/responses or set "
-                "reasoning_effort to 'none'.",
-                "reasoning_effort",
-            )
+    model, effort = view.request.model, view.body.get("reasoning_effort")
+    offers_functions = any(tool.get("type") == "function" for _, tool in view.tools)
+    if offers_functions and models.refuses_tools_on_chat(model, effort):
+        yield ApiError(
+            f"Function tools with reasoning_effort are not supported for {model} in "
+            "/v1/chat/completions. To use function tools, use /v1/responses or set "
+            "reasoning_effort to 'none'.",
+            "reasoning_effort",
+        )
 
 
 @rule(

@@ -34,7 +34,7 @@ def _table() -> dict[str, Any]:
 
 
 def parameters(api: str) -> dict[str, int]:
-    """The shape of each of a request's top-level parameters."""
+    """Return the shape of each of a request's top-level parameters."""
     fields: dict[str, int] = _table()["shapes"][_table()[api]]["object"]["fields"]
     return fields
 
@@ -52,7 +52,7 @@ class Walk:
             self._value(self._shapes[self._parameters[key]], value, key)
 
     def entries(self, key: str, entries: Iterable[tuple[int, Any]]) -> None:
-        """Some of the entries of a parameter that is a list."""
+        """Check some of the entries of a parameter that is a list."""
         shape = self._shapes[self._shapes[self._parameters[key]]["array"]["items"]]
         for index, entry in entries:
             self._value(shape, entry, f"{key}[{index}]")

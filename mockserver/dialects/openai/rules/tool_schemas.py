@@ -23,11 +23,14 @@ minLength maxLength minItems maxItems uniqueItems multipleOf prefixItems example
 definitions minProperties maxProperties propertyNames patternProperties additionalItems deprecated
 readOnly writeOnly discriminator contains minContains maxContains $defs $ref $schema $id
 """.split()
-_NOT_STRICT = """
-allOf not if then else contains minContains maxContains uniqueItems prefixItems unevaluatedItems
-minProperties maxProperties patternProperties propertyNames unevaluatedProperties dependencies
-dependentRequired dependentSchemas contentEncoding contentMediaType contentSchema $anchor
-$dynamicAnchor $dynamicRef $recursiveAnchor $recursiveRef
+_REFUSED_IN_STRICT = """
+allOf not if then else contains minContains maxContains uniqueItems prefixItems minProperties
+maxProperties propertyNames dependencies dependentRequired dependentSchemas
+""".split()
+# OpenAI's SDKs say that strict mode lacks these too, but no report shows a refusal.
+_DOUBTFUL_IN_STRICT = """
+patternProperties unevaluatedItems unevaluatedProperties contentEncoding contentMediaType
+contentSchema $anchor $dynamicAnchor $dynamicRef $recursiveAnchor $recursiveRef
 """.split()
 _STRICT_PROPERTIES, _STRICT_ENUM_VALUES, _STRICT_LEVELS = 5000, 1000, 10
 
@@ -84,13 +87,12 @@ def _schemas(view: View) -> Iterator[tuple[str, str, str | None, dict[str, Any],
             yield subject, f"{path}.parameters", "invalid_function_parameters", schema, strict
     if view.request.output_schema:
         chat = view.request.dialect == "chat"
-        form = (
-            view.body["response_format"].get("json_schema") if chat else view.body["text"]["format"]
-        )
-        if as_dict(form).get("strict") is True:
+        holder = as_dict(view.body.get("response_format" if chat else "text"))
+        form = as_dict(holder.get("json_schema" if chat else "format"))
+        if form.get("strict") is True and (schema := as_dict(form.get("schema"))):
             param = "response_format" if chat else "text.format.schema"
             subject, code = f"response_format '{form.get('name')}'", "invalid_json_schema"
-            yield subject, param, None if chat else code, view.request.output_schema, True
+            yield subject, param, None if chat else code, schema, True
 
 
 def _schema_rule(summary: str, hint: str, *, refuses: bool = True) -> Callable[[_Test], Declared]:
@@ -220,8 +222,20 @@ def schema_invalid(node: _Node) -> str | None:
 )
 def strict_keyword(node: _Node) -> str | None:
     for key in node.schema if node.strict else ():
-        if key in _NOT_STRICT and (node.context or key not in ("allOf", "not")):
+        if key in _REFUSED_IN_STRICT and (node.context or key not in ("allOf", "not")):
             return node.says(f"'{key}' is not permitted.")
+    return None
+
+
+@_schema_rule(
+    "A strict schema uses a keyword that strict mode is said to lack, such as `patternProperties`.",
+    "Remove it and check that in the tool, or turn `strict` off.",
+    refuses=False,
+)
+def strict_doubtful_keyword(node: _Node) -> str | None:
+    for key in node.schema if node.strict else ():
+        if key in _DOUBTFUL_IN_STRICT:
+            return node.says(f"'{key}' may not be permitted.")
     return None
 
 
@@ -252,7 +266,7 @@ def strict_extra_required(node: _Node) -> str | None:
 )
 def strict_unknown_ref(node: _Node) -> str | None:
     ref = as_str(node.schema.get("$ref"))
-    if not (node.strict and ref) or meta.holds(node.root, ref):
+    if not (node.strict and ref) or meta.target_of(ref, node.root) is not None:
         return None
     return node.says(f"reference to component '{ref}' which was not found in the schema.")
 

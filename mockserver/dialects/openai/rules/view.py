@@ -107,7 +107,7 @@ class View(rules.View):
 
     @cached_property
     def functions(self) -> list[tuple[str, Raw]]:
-        """Each function's definition, with its path."""
+        """List each function's definition, with its path."""
         if self.request.dialect != "chat":
             listed = [(f"tools[{i}]", t) for i, t in self.tools]
             for path, space in [entry for entry in listed if entry[1].get("type") == "namespace"]:

@@ -1,0 +1,1 @@
+"""The folder that a guarded app has on its PYTHONPATH."""
