@@ -9,12 +9,12 @@ from tooldrill.mockserver import facts
 from tooldrill.mockserver.faults import CannotApply
 from tooldrill.mockserver.scenario import FaultSpec
 
+from . import clocks
 from .builder import ScriptBuilder
 from .source import Plan
 
 _NEW = facts.NewEachRound("The model does not repeat itself.")
 _CACHE = facts.WatchesCache("The prompts are compared as a provider's cache would.")
-_CLOCK_TICK_SECONDS = 1  # after which a time of day in a prompt has changed
 
 
 def with_new_rounds(plan: Plan, builder: ScriptBuilder) -> Plan:
@@ -55,5 +55,4 @@ def as_a_later_run(plan: Plan, builder: ScriptBuilder) -> Plan:
     cached = list(filter(cache_losses.is_cached, builder.tool_set.control.exchanges))
     if not cached:
         raise CannotApply("the prompt is too short to be cached, or lacks `cache_control`")
-    not_before = (cached[-1].arrived or 0) + _CLOCK_TICK_SECONDS
-    return replace(watching_cache(plan, builder), not_before=not_before, cold=True)
+    return replace(watching_cache(plan, builder), not_before=clocks.moved_on_at(cached), cold=True)

@@ -2,14 +2,18 @@
 
 import itertools
 import json
+import math
 import sys
+from datetime import UTC, datetime, timedelta
+from types import SimpleNamespace
 
 import openai
 import pytest
 
 import tooldrill
-from support import upstream
+from support import offline, tiny, upstream
 from support.inprocess import cli
+from tooldrill.harness.audit import clocks, driver
 
 RULES = "Answer every guest of the hotel politely. " * 150
 CHECK = "chain.cache_prefix_changed"
@@ -99,3 +103,51 @@ def test_an_audit_compares_a_later_run_with_the_control_run(variant, words, tmp_
     [run] = json.loads((tmp_path / "report.json").read_text())["runs"]
     assert [found["message"][: len(words)] for found in run["findings"]] == [words] * bool(words)
     assert bool(run["skipped"]) == (variant == "short")
+
+
+def audit_at(moment, system_of, monkeypatch):
+    """Audit an app on a clock that begins at `moment` and that the audit's waits move on.
+
+    Returns the findings' checks, and whether the audit waited for longer than a second.
+    """
+    waits = [0]
+
+    class Clock(datetime):
+        @classmethod
+        def now(cls):
+            return moment + timedelta(seconds=math.ceil(sum(waits)))
+
+    def app():
+        chat = tiny.Tiny()
+        chat.messages.append({"role": "system", "content": system_of(Clock.now())})
+        chat.ask()
+
+    monkeypatch.setattr(clocks, "datetime", Clock)
+    event = SimpleNamespace(wait=waits.append)
+    monkeypatch.setattr(driver, "threading", SimpleNamespace(Event=lambda: event))
+    found = offline.audit(app, "lookup", drills=["prompt_cache"]).findings
+    return [finding["check"] for finding in found], sum(waits) > 1
+
+
+@pytest.mark.parametrize(
+    ("system_of", "is_lost"),
+    [
+        (lambda now: f"It is {now:%H:%M}. {RULES}", True),
+        (lambda now: f"Now: {now:%A, %B %d at %-I:%M %p}\n{RULES}", True),
+        (lambda now: f"{now.astimezone(UTC).isoformat(timespec='minutes')} {RULES}", True),
+        (lambda now: f"{now + timedelta(hours=7):%Y-%m-%d %H:%M} in Tokyo. {RULES}", True),
+        (lambda now: f"{RULES} It is {now:%H:%M}.", False),
+        (lambda now: f"Today is {now:%Y-%m-%d}. {RULES}", False),
+        (lambda now: f"Breakfast is from 6:30 to 10:30. {RULES}", False),
+    ],
+)
+def test_an_audit_waits_for_a_clock_without_seconds_only_where_it_costs(
+    system_of, is_lost, monkeypatch
+):
+    checks, waited = audit_at(datetime(2031, 5, 6, 14, 30, 10), system_of, monkeypatch)
+    assert (checks, waited) == ([CHECK] * is_lost, is_lost)
+
+
+def test_a_fixed_time_that_happens_to_be_the_present_one_is_no_finding(monkeypatch):
+    system = f"Rooms are ready from 14:30. {RULES}"
+    assert audit_at(datetime(2031, 5, 6, 14, 30), lambda _: system, monkeypatch) == ([], True)
