@@ -79,7 +79,7 @@ def _dying_with_us() -> Callable[[], object] | None:
 
 
 def run_server(command: Sequence[str]) -> int:
-    """Run a server behind the relay, and return its exit code."""
+    """Run a server behind the relay. Return its exit code, or end by the signal that ended it."""
 
     def die() -> None:
         with suppress(psutil.Error):
@@ -131,4 +131,16 @@ def run_server(command: Sequence[str]) -> int:
     relay.server_has_ended()
     if code > 0 and not relay.server_has_spoken:
         relay.report("no_start", f"{named} ended with exit code {code} before it sent a message.")
-    return code if code >= 0 else 128 - code
+    if code < 0:
+        _end_by_signal(-code)
+    return code
+
+
+def _end_by_signal(number: int) -> None:
+    """End as the server did, since a host may tell a signal from an exit code."""
+    import resource  # Windows lacks it, and has no such ending
+
+    resource.setrlimit(resource.RLIMIT_CORE, (0, 0))  # our core file would replace the server's
+    if number != signal.SIGKILL:
+        signal.signal(number, signal.SIG_DFL)
+    signal.raise_signal(number)

@@ -73,6 +73,14 @@ def test_a_signal_reaches_the_server():
         assert relay.wait(30) == 9
 
 
+@pytest.mark.skipif(os.name == "nt", reason="signals")
+@pytest.mark.parametrize("name", ["TERM", "KILL", "INT", "PIPE", "SEGV"])
+def test_the_relay_ends_by_the_signal_that_ended_its_server(name):
+    server = ["sh", "-c", f"ulimit -c 0; kill -{name} $$"]
+    alone, relayed = talk(server), talk([*TOOLDRILL_MCP, "--", *server])
+    assert (relayed.returncode, relayed.stderr) == (alone.returncode, b"")
+
+
 @pytest.mark.skipif(sys.platform != "linux", reason="only Linux ties a child to its parent")
 def test_a_server_that_hangs_ends_when_its_host_kills_the_relay():
     code = "import time\nprint('{}', flush=True)\ntime.sleep(60)"
