@@ -18,7 +18,7 @@ from importlib import import_module
 from tooldrill.mockserver.support import interrupts
 from tooldrill.mockserver.support.errors import UsageError, refusals_explained
 
-from .parser import parse, reports_named_in
+from .parser import parse, reports_asked_for
 from .stderr import complain
 
 
@@ -47,7 +47,7 @@ def _options(argv: list[str]) -> Namespace:
     try:
         return parse(argv)
     except SystemExit as leaving:
-        if leaving.code and (paths := reports_named_in(argv)):
+        if leaving.code and (paths := reports_asked_for(argv)):
             from .reporter import report_bad_command_line
 
             report_bad_command_line(paths)

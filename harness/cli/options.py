@@ -6,8 +6,9 @@ from argparse import ArgumentParser, ArgumentTypeError
 from collections.abc import Callable
 from typing import Any
 
+from tooldrill.harness.report_options import REPORTS
+
 Add = Callable[..., object]  # the `add_argument` of a parser or of a group
-REPORTS = {"json": "a JSON report", "junit": "a JUnit XML report", "html": "an HTML report"}
 LOOSE_HELP = "let this part differ from the cassette: system, descriptions or extra_tools"
 
 

@@ -7,6 +7,8 @@ from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 
+from tooldrill.harness.report_options import reports_named_in
+
 from . import options as shared
 from .options import positive, repeatable, switch, value
 
@@ -152,15 +154,9 @@ def _others(command: _NewCommand) -> None:
     command("schema", "show:schema", "print the JSON Schema of scenario files")
 
 
-def reports_named_in(argv: list[str]) -> dict[str, Path]:
+def reports_asked_for(argv: list[str]) -> dict[str, Path]:
     """Give the path of each report, by its format, from a command line that `parse` has refused."""
-    if not argv or argv[0] not in _JUDGING_COMMANDS:
-        return {}
-    lenient = argparse.ArgumentParser(add_help=False, allow_abbrev=False)
-    for name in shared.REPORTS:
-        lenient.add_argument(f"--{name}", nargs="?")
-    found, _ = lenient.parse_known_args(argv[: argv.index("--")] if "--" in argv else argv)
-    return {name: Path(path) for name, path in vars(found).items() if path}
+    return reports_named_in(argv) if argv and argv[0] in _JUDGING_COMMANDS else {}
 
 
 def parse(argv: list[str]) -> argparse.Namespace:

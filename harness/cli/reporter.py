@@ -11,6 +11,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from tooldrill.harness import reports
+from tooldrill.harness.report_options import REPORTS
 from tooldrill.harness.reports import github, summary
 from tooldrill.harness.reports.baseline import Baseline
 from tooldrill.harness.reports.data import Data
@@ -46,7 +47,7 @@ class Reporter:
         self._redacted = _redactor(options).text
         app, script = _app_of(options, self._redacted)
         self._invocation = Invocation(app=app, app_file=script, complete=False)
-        chosen = {name: getattr(options, name) for name in reports.FORMATS}
+        chosen = {name: getattr(options, name) for name in REPORTS}
         self._paths = {name: Path(path) for name, path in chosen.items() if path}
 
     def finish(self, runs: Sequence[Data], *, left_out: str | None = None) -> int:

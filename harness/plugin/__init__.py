@@ -30,20 +30,23 @@ _ITEM: pytest.StashKey[pytest.Item] = pytest.StashKey()  # the latest test to ha
 _DRILLED: pytest.StashKey[bool] = pytest.StashKey()  # the test uses a drill
 
 
-def pytest_addoption(parser: pytest.Parser) -> None:
+def pytest_addoption(parser: pytest.Parser, pluginmanager: pytest.PytestPluginManager) -> None:
     add_to(parser)
+    # This is our first hook, and the only one before pytest reads the options of its plugins.
+    if isinstance(config := pluginmanager.get_plugin("pytestconfig"), pytest.Config):
+        config.add_cleanup(partial(_report_if_never_configured, config))
 
 
 @pytest.hookimpl(wrapper=True)  # so that it comes before any conftest.py is imported
 def pytest_load_initial_conftests(early_config: pytest.Config) -> Generator[None, None, None]:
-    early_config.add_cleanup(partial(_report_if_never_configured, early_config))
     _point_session_if_asked(early_config)
     return (yield)
 
 
 def _report_if_never_configured(config: pytest.Config) -> None:
-    """pytest stops that early for an unknown option, or a conftest.py that cannot be imported."""
-    if _ACTIVE not in config.stash and not config.known_args_namespace.version:
+    """pytest stops that early for a wrong option, or a conftest.py that cannot be imported."""
+    early = getattr(config, "known_args_namespace", None)  # pytest has read its own options
+    if _ACTIVE not in config.stash and early and not early.version:
         report_failed_start(config)
 
 

@@ -13,7 +13,7 @@ from typing import TYPE_CHECKING
 
 import pytest
 
-from .options import report_paths
+from .options import report_paths, unparsed_report_paths
 
 if TYPE_CHECKING:
     from tooldrill.harness.reports.invocation import Invocation
@@ -29,7 +29,7 @@ _CUT_SHORT = (
 
 def report_failed_start(config: pytest.Config) -> None:
     """Leave no earlier report green when pytest fails before its session begins."""
-    if paths := report_paths(config):
+    if paths := unparsed_report_paths(config):
         from tooldrill.harness import reports
         from tooldrill.harness.reports.invocation import Invocation
         from tooldrill.mockserver.support.errors import UsageError

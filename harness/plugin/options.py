@@ -3,11 +3,12 @@
 from __future__ import annotations
 
 import os
+import shlex
 from pathlib import Path
 
 import pytest
 
-REPORTS = ("json", "junit", "html")
+from tooldrill.harness.report_options import REPORTS, reports_named_in
 
 
 def command_of(item: pytest.Item) -> list[str]:
@@ -26,10 +27,15 @@ def name_in_test(run_name: str, item: pytest.Item) -> str:
 
 def report_paths(config: pytest.Config) -> dict[str, Path]:
     """Give the path of each report that was asked for, by its format."""
-    # Until the first conftest.py files are loaded, pytest has made only an early parse.
-    early = vars(config.known_args_namespace)
-    given = {k: config.getoption(f"drill_{k}", None) or early.get(f"drill_{k}") for k in REPORTS}
+    given = {kind: config.getoption(f"drill_{kind}") for kind in REPORTS}
     return {kind: config.invocation_params.dir / path for kind, path in given.items() if path}
+
+
+def unparsed_report_paths(config: pytest.Config) -> dict[str, Path]:
+    """Give the same paths where pytest has stopped before it had read all of its options."""
+    added = [*config.getini("addopts"), *shlex.split(os.environ.get("PYTEST_ADDOPTS", ""))]
+    given = reports_named_in([*added, *map(str, config.invocation_params.args)], "--drill-")
+    return {kind: config.invocation_params.dir / path for kind, path in given.items()}
 
 
 def add_to(parser: pytest.Parser) -> None:
@@ -53,8 +59,8 @@ def add_to(parser: pytest.Parser) -> None:
         default=[],
         help="let this part of a request differ from its cassette, with a warning",
     )
-    for kind in REPORTS:
-        group.addoption(f"--drill-{kind}", metavar="FILE", help=f"write tooldrill's {kind} report")
+    for kind, report in REPORTS.items():
+        group.addoption(f"--drill-{kind}", metavar="FILE", help=f"write {report} of the drills")
     group.addoption(
         "--drill-baseline",
         metavar="FILE",

@@ -17,11 +17,12 @@ import pytest
 from tooldrill.harness import reports, settings
 from tooldrill.harness.drill import Drill
 from tooldrill.harness.judge.verdict import Run
+from tooldrill.harness.report_options import REPORTS
 from tooldrill.harness.run import redactor_for
 from tooldrill.mockserver.support.errors import UsageError
 from tooldrill.mockserver.support.redact import Redactor
 
-from .options import REPORTS, command_of, name_in_test
+from .options import command_of, name_in_test
 from .project import settings_of
 from .reasons import reason_of
 from .stash import AUDIT_TEST

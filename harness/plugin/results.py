@@ -11,6 +11,7 @@ from pathlib import Path
 import pytest
 
 from tooldrill.harness import reports
+from tooldrill.harness.report_options import REPORTS
 from tooldrill.harness.reports import github, summary, tool_use, upkeep
 from tooldrill.harness.reports.invocation import Invocation, pytest_totals
 from tooldrill.harness.reports.lines import plain, visible
@@ -19,7 +20,7 @@ from tooldrill.mockserver.support.errors import UsageError
 
 from .baselines import baseline_of
 from .fixture import cassette_folder
-from .options import REPORTS, report_paths
+from .options import report_paths
 from .outcomes import runs_of
 from .phases import default_redactor
 from .project import settings_of

@@ -1,13 +1,12 @@
 """Reports. A run becomes plain, redacted data once, and every report is made from that."""
 
 from .data import to_data
-from .files import FORMATS, begin, write
+from .files import begin, write
 from .scorecard import scorecard_text, tests_text, warnings_text
 from .summary import document
 from .text import failure_text
 
 __all__ = [
-    "FORMATS",
     "begin",
     "document",
     "failure_text",

@@ -38,7 +38,6 @@ _KINDS = {
         "an HTML report of tooldrill's", lambda _, head: bool(_PAGE_START.match(head))
     ),
 }
-FORMATS = tuple(_KINDS)
 
 
 def begin(
@@ -75,7 +74,7 @@ def begin(
 def write(
     runs: Sequence[Data], invocation: Invocation | None = None, **paths: str | Path | None
 ) -> None:
-    """Write a report in each of the FORMATS that has a path. One failure does not stop the rest."""
+    """Write a report in each format that has a path. One failure does not stop the rest."""
     wanted = {name: Path(path) for name, path in paths.items() if path}
     report = document(runs, invocation) if wanted else {}
     problems = []

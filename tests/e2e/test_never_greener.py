@@ -209,10 +209,22 @@ def test_a_conftest_that_cannot_be_imported_leaves_no_green_report(tmp_path, own
 
 
 @pytest.mark.main_job
-@pytest.mark.parametrize(("option", "kept"), [("--wrong", False), ("--help", True), ("-VV", True)])
-def test_an_unknown_option_of_pytest_leaves_no_green_report(tmp_path, option, kept):
+@pytest.mark.parametrize(
+    ("option", "kept"),
+    [("--wrong", False), ("--drill-record=typo", False), ("--help", True), ("-VV", True)],
+)
+def test_a_wrong_option_of_pytest_leaves_no_green_report(tmp_path, option, kept):
     assert run_pytest("def test_it(): pass", folder=tmp_path).report["ok"]
     assert run_pytest("def test_it(): pass", option, folder=tmp_path).report["ok"] == kept
+
+
+def test_that_holds_for_reports_that_are_asked_for_outside_the_command(tmp_path):
+    (tmp_path / "pytest.ini").write_text("[pytest]\naddopts = --drill-junit r.xml")
+    env = {"PYTEST_ADDOPTS": "--drill-html='my report.html'"}
+    for options, is_stopped in ([], False), (["--drill-record=typo"], True):
+        run_pytest("def test_it(): pass", *options, folder=tmp_path, env=env)
+        for name in ("r.xml", "my report.html"):
+            assert ("pytest could not start." in (tmp_path / name).read_text()) == is_stopped
 
 
 def test_a_status_that_another_plugin_sets_last_is_in_the_report(tmp_path, own_conftest):

@@ -16,7 +16,8 @@ mockserver.support mockserver.schema mockserver.model mockserver.facts mockserve
 mockserver.dialects mockserver.scenario mockserver.transcript mockserver.conversations
 mockserver.cassette mockserver.sources mockserver.session mockserver.http
 harness.spy harness.mcp harness.judge harness.settings harness.targets harness.run harness.files
-harness.reports harness.audit harness.drill harness.control harness.plugin harness.cli
+harness.report_options harness.reports harness.audit harness.drill harness.control harness.plugin
+harness.cli
 """.split()
 FILES = {
     ".".join(path.relative_to(ROOT).with_suffix("").parts).removesuffix(".__init__"): path
