@@ -103,6 +103,19 @@ def is_handed_the_call(run: ToolRun, names: Collection[str]) -> bool:
     return any(repr(run.tool) in written(value) for value in given.values())
 
 
+def got_other_data(run: ToolRun, sent: Any, parameters: Collection[str]) -> bool:
+    """Say whether the function got plain data that is not this call's arguments, in any form."""
+    given = run.arguments_with(values.as_dict(sent))
+    if not (values.as_dict(sent) and given) or sent.keys() & given.keys() or not is_json(given):
+        return False
+    if any(value in sent.values() for value in given.values()):  # under other names
+        return False
+    bundles = (values.read(each) if type(each) is str else each for each in given.values())
+    if any(type(each) is dict and each and each.keys() <= {*sent, *parameters} for each in bundles):
+        return False
+    return not is_handed_the_call(run, sent)
+
+
 def changes(run: ToolRun, sent: Any) -> list[Change]:
     """List the arguments that did not arrive as they were sent, the proven changes first."""
     if not isinstance(sent, dict):

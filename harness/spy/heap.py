@@ -89,7 +89,7 @@ class Heap:
         # A registry may also be written inside the function that dispatches.
         for function in self.all_functions:
             constants = function.__code__.co_consts
-            if name in _texts(constants):
+            if name in texts_in(constants):
                 yield from _written_entries(function, name)
 
 
@@ -101,7 +101,7 @@ def _objects_by_type() -> Iterable[list[Any]]:
     return groups.values()
 
 
-def _texts(constants: tuple[Any, ...]) -> set[str]:
+def texts_in(constants: tuple[Any, ...]) -> set[str]:
     """Return the strings among a function's constants. A dict's keys may be there as one tuple."""
     groups = (each if type(each) is tuple else (each,) for each in constants)
     return {each for group in groups for each in group if type(each) is str}

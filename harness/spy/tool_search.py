@@ -17,7 +17,7 @@ from types import FunctionType
 from typing import Any, NamedTuple
 
 from . import lookup, sources
-from .heap import Heap
+from .heap import Heap, texts_in
 
 _DOES_NOTHING = {"RESUME", "NOP", "LOAD_CONST", "RETURN_VALUE", "RETURN_CONST", "POP_TOP"}
 # An app may also keep tables, by tool, of functions that run before or after the tool.
@@ -101,7 +101,7 @@ class _Search:
             competing = self._reached_indirectly(name, parameters, [*entries, *helpers])
         places = {_place(each.function) for each in (*entries, *competing)}
         if entries and (len(places) == 1 or (not competing and _have_one_holder(entries))):
-            return Match(entries, only_by_key="" if passes_on else _place(entries[0].function))
+            return Match(entries) if passes_on else _by_key(entries, name, parameters)
         if entries:
             likeliest = competing or _best(entries, parameters)
             doubt = f"it may be any of several functions: {', '.join(sorted(places))}"
@@ -142,6 +142,30 @@ class _Search:
                 for function in _bodies(list(filter(self._heap.is_apps, functions)), parameters):
                     found[id(holder), id(function)] = Candidate(holder, function)
         return list(found.values())
+
+
+def _by_key(entries: Sequence[Candidate], name: str, parameters: set[str]) -> Match:
+    """Judge the entries of a dict whose functions have other names than the tool."""
+    place = _place(entries[0].function)
+    if any(_may_serve(each.function, name, parameters) for each in entries):
+        return Match(entries, only_by_key=place)
+    doubt = f"a dict holds {place} under its name, but that is not seen to take its arguments"
+    return Match(entries, doubt)
+
+
+def _may_serve(function: FunctionType, name: str, parameters: set[str]) -> bool:
+    """Say whether a function's own code ties it to the tool, unlike one that shortens results."""
+    code = function.__code__
+    taken = _parameters_of(function)
+    if name in function.__name__ or parameters & taken or code.co_flags & inspect.CO_VARKEYWORDS:
+        return True
+    if {name, *parameters} & {*code.co_names, *texts_in(code.co_consts)}:
+        return True
+    steps = list(dis.get_instructions(function))
+    # Newer Pythons load two variables in one step.
+    loaded = texts_in(tuple(step.argval for step in steps if "LOAD_FAST" in step.opname))
+    unpacks = any(step.opname == "CALL_FUNCTION_EX" for step in steps)
+    return unpacks or not taken & {*loaded, *code.co_cellvars}
 
 
 def _have_one_holder(candidates: Sequence[Candidate]) -> bool:
@@ -191,9 +215,13 @@ def _best(candidates: Sequence[Candidate], parameters: set[str]) -> list[Candida
     return [each for each in candidates if best and _fit(each.function, parameters) == best]
 
 
-def _fit(function: FunctionType, parameters: set[str]) -> int:
+def _parameters_of(function: FunctionType) -> set[str]:
     code = function.__code__
-    taken = set(code.co_varnames[: code.co_argcount + code.co_kwonlyargcount]) - {"self", "cls"}
+    return set(code.co_varnames[: code.co_argcount + code.co_kwonlyargcount]) - {"self", "cls"}
+
+
+def _fit(function: FunctionType, parameters: set[str]) -> int:
+    code, taken = function.__code__, _parameters_of(function)
     if parameters <= taken:
         return 3 if parameters == taken else 2
     return int(len(taken) == 1 or bool(code.co_flags & inspect.CO_VARKEYWORDS))  # takes them as one

@@ -12,7 +12,7 @@ from itertools import chain
 
 from tooldrill.harness.judge.evidence import Observation, Outcome, is_interrupt
 from tooldrill.harness.judge.heuristics import sounds_like_failure
-from tooldrill.harness.judge.tool_values import written
+from tooldrill.harness.judge.tool_values import got_other_data, written
 from tooldrill.harness.spy import made_up
 from tooldrill.harness.spy.attaching import Attachment
 from tooldrill.harness.spy.hooks import Stub, ToolRun
@@ -181,6 +181,8 @@ class StubGate:
             is_lost = made_up.MARKER.search(str(own[-1].result)) and not made_up.MARKER.search(text)
             if is_lost and _AN_ERROR.search(text) and self._is_first_value(own[-1], asked):
                 return self._not_taken(own[-1], f"answered {values.clip(text, 300)}")
+            if self._got_other_data(own, result.call, asked):
+                return self._called_otherwise(own[-1])
             if self._may_be_another_function(own[-1], text):
                 return self._answered_otherwise(name, text)
             stubbing.taken.add(name)
@@ -194,6 +196,29 @@ class StubGate:
             is_doubted = name not in stubbing.fired and not _NOT_REACHED.search(text)
             may_have_run = is_doubted or self._spy_view.processes > self._processes[asked.number]
         return self._not_fired(name, f"answered {values.clip(text, 300)}") if may_have_run else ""
+
+    def _got_other_data(self, runs: Sequence[ToolRun], call: Call, asked: Exchange) -> bool:
+        """Say whether a function that we know only from a dict did not get the call's arguments.
+
+        The dict may hold formatters, which get the result of the real tool.
+        """
+        found, stubbing = self._spy_view.found.get(call.name), self._stubbing
+        if not (found and found.only_by_key and asked.request) or call.name in stubbing.taken:
+            return False
+        tool = asked.request.tools.get(call.name, Tool(call.name))
+        parameters = values.as_dict((tool.parameters or {}).get("properties"))
+        sent, is_named = values.read(call.arguments), stubbing.name_for(call.name) is not None
+        return not is_named and all(got_other_data(run, sent, parameters) for run in runs)
+
+    def _called_otherwise(self, run: ToolRun) -> str:
+        self._stubbing.counts.append(("may_have_run", run.tool))
+        return (
+            f"the stub of {run.tool} did not get the call's arguments, so the real tool may have "
+            "run before it. tooldrill stopped at once. It had stubbed "
+            f"{self._spy_view.found[run.tool].only_by_key}, which a dict holds under that name. "
+            f"If that is the tool, give {self._words.stub.format(run.tool)}. "
+            f"It got {values.clip(written(run.arguments), 300)}"
+        )
 
     def _may_be_another_function(self, run: ToolRun, text: str) -> bool:
         """Say whether the first result of a tool that we know only from a dict is not its stub's.

@@ -251,6 +251,41 @@ def test_a_stub_whose_value_is_not_the_result_stops_everything_at_once(shop, opt
     assert "May have really run: refund" in shop.said and "<lambda>() at shop.py" in shop.said
 
 
+# In each, a dict holds a function of another name than the tool's.
+BY_KEY = """
+def pay(order):
+    effect("refund")
+    return %s
+del refund
+def shape_refund(given): return {"refunded": given}
+TABLE["refund"] = shape_refund
+def dispatch(name, args): return TABLE[name](%s)
+"""
+
+
+@pytest.mark.parametrize("result", ["'paid'", slow("{'order': order, 'paid': True}")])
+def test_a_stub_that_gets_the_real_tools_result_stops_everything_at_once(shop, result):
+    shop.change(BY_KEY % (result, "pay(**args)"))
+    assert (shop("audit", "--stub-tools"), shop.effects) == (2, ["refund"])
+    assert "May have really run: refund" in shop.said and "give --stub refund." in shop.said
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    ("given", "option"),
+    [
+        ("args", "--stub-tools"),
+        ("json.dumps(args)", "--stub-tools"),
+        ("args['order']", "--stub-tools"),
+        ("{**args, 'user': 7}", "--stub=refund"),
+    ],
+)
+def test_a_stub_may_get_the_arguments_in_any_form(shop, given, option):
+    shop.change(BY_KEY % (None, given))
+    assert (shop("audit", option, ONE), shop.effects) == (0, [])
+    assert "No tool really ran" in shop.said
+
+
 FALLS_BACK = """
 def dispatch(name, args):
     try:

@@ -31,6 +31,12 @@ use = lambda a: T['refund']['function'](**a)""",
     "a handler that does more": REFUND
     + f"def handle(a):\n  order = a['order']; {BODY}; refund(order)\n"
     + "T = {'refund': handle}\nuse = T['refund']",
+    "a handler that reads a mapping": "T = {'refund': lambda a: RAN.append(a['order'])}\n"
+    "use = T['refund']",
+    "a handler that unpacks into another name": f"def pay(order): {BODY}\n"
+    "T = {'refund': lambda a: pay(**a)}\nuse = T['refund']",
+    "a handler with the tool in its name": "def on_refund(a): RAN.extend(a.values())\n"
+    "T = {'refund': on_refund}\nuse = T['refund']",
     "a bare decorator": f"""
 def logged(function):
     def wrapper(**named): return function(**named)
@@ -169,6 +175,11 @@ def use(a, name='refund'):
     match name:
         case 'refund': result = pay(**a)
     return F[name](result)""",
+    "what shortens the results of remote tools": """
+def post(name, a): RAN.append(a['order'])
+def trim(text): return text[:200]
+AFTER = {'refund': trim}
+use = lambda a, name='refund': AFTER[name](post(name, a))""",
     "a fall-back in a second dict": REFUND
     + f"def by_hand(order): {BODY}\nT, F = {{'refund': refund}}, {{'refund': by_hand}}",
     "policies and getattr": f"""
