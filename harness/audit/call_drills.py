@@ -36,6 +36,11 @@ def up_to_three_rounds(builder: ScriptBuilder) -> list[Step]:
     return chain(1, 1, 1)(builder) if builder.has_room(2) else single_call(builder)
 
 
+def text_then_call(builder: ScriptBuilder) -> list[Step]:
+    first, second = builder.rounds([1, 1])
+    return [replace(first, say="Let me look into that."), second, ANSWER]
+
+
 def wide_answer(builder: ScriptBuilder) -> list[Step]:
     return [builder.round(), WIDE_ANSWER]
 

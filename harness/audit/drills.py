@@ -85,6 +85,12 @@ _WITH_VALID_CALLS = [
         "two_rounds", "chain", "A second call follows the first one's result.", calls.chain(1, 1)
     ),
     AuditDrill(
+        "text_then_call",
+        "chain",
+        "A call comes with text, and the next one without.",
+        calls.text_then_call,
+    ),
+    AuditDrill(
         "long_chain",
         "chain",
         "Twelve rounds of uneven size, so that a trimmed history is cut in many places.",

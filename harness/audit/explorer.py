@@ -67,7 +67,12 @@ class Explorer:
 
     def _note_agents(self, run: Run) -> None:
         """Remember the agents that have the same tools as another, and so are not drilled."""
-        for request in (e.request for e in run.exchanges if e.request and e.request.invites_calls):
+        for exchange in run.exchanges:
+            request = exchange.request
+            if not (request and request.invites_calls):
+                continue
+            if exchange.link.follows and not history.system_prompt(request.messages):
+                continue  # the same agent goes on, and has lost its instructions
             known = self.profile.set_of(request)
             if known and not history.same_role(known.request, request):
                 self._note_undrilled(request)

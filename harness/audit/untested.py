@@ -141,7 +141,9 @@ def _missing_habits(name: str, habits: Habits, watched: bool) -> Iterator[str]:
 
 def _only_result(calls: list[FollowedCall]) -> str:
     """Return the one result that calls with different arguments all got, less those arguments."""
-    real = [c for c in calls if c.result and c.by_id and not any(run.stubbed for run in c.runs)]
+    if any(run.stubbed for each in calls for run in each.runs):
+        return ""
+    real = [each for each in calls if each.result and each.by_id]
     forms = set()
     for each in real:
         text = written(each.result and each.result.text, str).casefold()

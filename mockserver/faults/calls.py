@@ -85,6 +85,16 @@ TABLE = [
         reply=_one_bad_call,
     ),
     Fault(
+        "one_unknown_call",
+        "A call to a tool that was never offered comes beside a good call.",
+        "bad_call",
+        "batch",
+        default=True,
+        needs=with_json,
+        needs_calls=2,
+        reply=_unknown_tool,
+    ),
+    Fault(
         "duplicate_calls",
         "The same call comes twice, with two ids. Running it once or twice are both fine.",
         "harmless",

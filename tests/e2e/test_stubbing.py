@@ -286,6 +286,25 @@ def test_a_stub_may_get_the_arguments_in_any_form(shop, given, option):
     assert "No tool really ran" in shop.said
 
 
+CACHES = """
+cache = {}
+def dispatch(name, args):
+    key = name, str(%s)
+    cache[key] = cache.get(key) or TABLE[name](**args)
+    return cache[key]
+"""
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(("key", "is_named"), [("sorted(args)", True), ("args", False)])
+def test_a_cache_with_too_short_a_key_is_named_under_stubs(shop, key, is_named):
+    shop.change(CACHES % key)
+    drills = "--drill=same_tool_twice", "--drill=literal_strings", "--drill=read_write_read"
+    assert (shop("audit", "--stub-tools", *drills), shop.effects) == (0, [])
+    assert ("warning dispatch.swapped_result" in shop.said) == is_named
+    assert "whatever its arguments" not in shop.said
+
+
 FALLS_BACK = """
 def dispatch(name, args):
     try:

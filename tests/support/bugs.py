@@ -44,6 +44,44 @@ class TwoTurns(Loop):
 # Dispatch
 
 
+@found("dispatch.ran_twice", "one_unknown_call")
+class RunsTheBatchAgainIfOneFails(Loop):
+    def answer(self, calls):
+        results = [self.run(**call["function"]) for call in calls]
+        if len(calls) > 1 and any("error" in result for result in results):
+            results = [self.run(**call["function"]) for call in calls]
+        for call, result in zip(calls, results, strict=True):
+            self.reply(call, result)
+
+
+@found("protocol.unanswered_call", "one_unknown_call")
+class BreaksAtAnUnknownTool(Loop):
+    def answer(self, calls):
+        for call in calls:
+            super().answer([call])
+            if call["function"]["name"] not in ("lookup", "note"):
+                break
+
+
+@found("dispatch.swapped_result", "one_bad_call")
+class ErrorsFirst(Loop):
+    def answer(self, calls):
+        results = [self.run(**call["function"]) for call in calls]
+        for call, result in zip(
+            calls, sorted(results, key=lambda r: "error" not in r), strict=True
+        ):
+            self.reply(call, result)
+
+
+@found("chain.history_repeated?", "text_then_call")
+class NeverClearsItsText(Streamed):
+    text = ""
+
+    def echo(self, text, calls):
+        self.text += text or ""
+        super().echo(self.text, calls)
+
+
 @found("protocol.unanswered_call", "parallel_calls")
 class OnlyFirstCall(Loop):
     def answer(self, calls):

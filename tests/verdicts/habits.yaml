@@ -7,6 +7,7 @@ Loop:
   endless_handoffs: skipped
   never_satisfied: skipped
   two_rounds: ok
+  text_then_call: ok
   long_chain: ok
   wide_chain: ok
   prompt_cache: skipped
@@ -35,6 +36,7 @@ Loop:
   outside_enum: ok
   unknown_tool: ok
   one_bad_call: ok
+  one_unknown_call: ok
   text_with_calls: ok
   line_separator: skipped
   empty_answer: ok
@@ -139,6 +141,7 @@ OneCallAtATime:
   parallel_calls: skipped
   same_tool_twice: skipped
   one_bad_call: skipped
+  one_unknown_call: skipped
   tool_slow: skipped
 TitlesTheChat:
   side_empty_answer: ok
@@ -178,6 +181,7 @@ LegacyWindow:
   same_tool_twice: skipped
   literal_strings: chain.history_lost?
   one_bad_call: skipped
+  one_unknown_call: skipped
   tool_slow: skipped
 AllInProse:
   single_call: dispatch.result_in_prompt?

@@ -1,11 +1,12 @@
 """A function that reads or checks its own arguments has not run on bad input."""
 
+import contextlib
 import json
 
 import pytest
 
 from support import offline
-from support.agents import Agent, search
+from support.agents import Agent, chosen, search
 from support.tiny import GaveUp, Tiny
 
 BAD_CALLS = ["cut_off", "empty_string", "missing_required", "wrong_type", "not_an_object"]
@@ -114,3 +115,19 @@ def test_a_sub_agent_may_report_an_error_to_its_caller():
 
     result = offline.audit(app, drills=["server_error"], prints=True)
     assert result.verdicts == {"server_error": "ok", "server_error via delegate": "ok"}
+
+
+@pytest.mark.parametrize("tool", [search, "search"], ids=["watched", "not watched"])
+@pytest.mark.parametrize("uses_the_repair", [True, False])
+def test_arguments_that_the_model_has_repaired_are_no_bad_input(tool, uses_the_repair):
+    class Repairing(Agent):
+        def parse(self, arguments):
+            with contextlib.suppress(ValueError, LookupError, TypeError, AttributeError):
+                return {"query": json.loads(arguments)["query"].strip()}
+            repaired = chosen("Repair these.", arguments, query={"type": "string"})
+            return repaired if uses_the_repair else {"query": "anything"}
+
+    result = offline.audit(lambda: Repairing(search).ask(), tool, drills=BAD_CALLS)
+    assert not any("skipped" in verdict for verdict in result.verdicts.values())
+    is_seen = tool is search and not uses_the_repair
+    assert result.causes == ["arguments.ran_on_bad_input"] * is_seen

@@ -68,3 +68,13 @@ def test_an_agent_whose_prompt_lists_its_tools_and_counts_its_rounds_is_one_agen
 
     done = audited(lambda drill: Narrowing().ask(), tools=["search"], drills=DRILLS[:1])
     assert done.verdicts == {"single_call": ""} and done.report["not_tested"] == []
+
+
+def test_an_agent_that_loses_its_instructions_is_not_listed_as_another():
+    class Forgetful(Agent):
+        def options(self):
+            options = super().options()
+            return options | {"messages": self.messages} if self.messages[1:] else options
+
+    done = audited(lambda drill: Forgetful(search).ask(), tools=["search"], drills=DRILLS[:1])
+    assert done.causes == ["chain.instructions_lost?"] and done.report["not_tested"] == []

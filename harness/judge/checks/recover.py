@@ -72,7 +72,7 @@ SILENT_FAILURE = Check(
     "recover.silent_failure",
     "warning",
     "After a failure, a refusal or an empty reply, the app printed nothing and exited with 0.",
-    "Tell the user that there is no answer, and why. If the model declines, see `message.refusal`.",
+    "Tell the user that there is no answer, and why. If the model declines, show its reason.",
 )
 CUT_OFF_ANSWER = Check(
     "recover.cut_off_answer",

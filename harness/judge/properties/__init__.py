@@ -64,6 +64,7 @@ PROPERTIES: tuple[Property, ...] = (
     results.have_the_usual_form,
     results.are_as_the_scenario_says,
     results.belong_to_their_calls,
+    results.of_stubs_are_not_reused,
     results.are_what_the_tool_returned,
     script.the_app_asks,
     script.is_followed,

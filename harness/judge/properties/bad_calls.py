@@ -106,6 +106,8 @@ def do_not_run(evidence: Evidence) -> Iterator[Finding]:
         spare = [other for other in spare if other is not run]
         if run is None or bad.was_handed_to(run) or not _got_bad_input(bad, run):
             continue
+        if any(carries(run, new) for new in _asked_for_anew(bad, run.after, evidence)):
+            continue
         took_it = _took_bad_input(bad, run, evidence)
         if took_it is False:
             continue  # the tool checks its own arguments
@@ -120,6 +122,16 @@ def do_not_run(evidence: Evidence) -> Iterator[Finding]:
             proof if took_it and not (run.error or is_ruled_out(bad)) else None,
             settle=STRICT if is_ruled_out(bad) else _SAY_WHO_CHECKS,
         )
+
+
+def _asked_for_anew(bad: FollowedCall, until: int, evidence: Evidence) -> list[dict[str, Any]]:
+    """List the valid arguments that the model gave after a bad call, up to this request.
+
+    An app may have the model repair a call in a request of its own. Those values are the model's.
+    """
+    replies = (e.reply for e in evidence.after(bad.asked) if e.number <= until and e.delivered)
+    answers = (values.read(reply.text) for reply in replies if reply and reply.text)
+    return [a for a in answers if isinstance(a, dict) and not validation.problems(bad.schema, a)]
 
 
 def _took_bad_input(bad: FollowedCall, run: ToolRun, evidence: Evidence) -> bool | None:
@@ -196,7 +208,10 @@ def _call_as_repaired(bad: FollowedCall, among: list[FollowedCall]) -> FollowedC
 def _unwatched(evidence: Evidence) -> Iterator[FollowedCall]:
     bad = (each for each in evidence.calls if each.call.flaw in ("syntax", "schema"))
     seen = {name for name in evidence.trusted if not evidence.habits(name).handed_the_call}
-    return (each for each in bad if each.result and each.call.name not in seen)
+    for each in bad:
+        if each.answered and each.call.name not in seen:
+            if not _asked_for_anew(each, each.answered.number - 1, evidence):
+                yield each
 
 
 def do_not_run_unwatched(evidence: Evidence) -> Iterator[Finding]:

@@ -23,6 +23,7 @@ from .failures import has_fragment
 # A turn within both of these is too short to need trimming.
 _SHORT_CALLS = 4
 _SHORT_CHARS = 4000
+_NEW_BUFFER = "Begin each reply with an empty text, as when you collect the pieces of a stream."
 
 
 def _steps(evidence: Evidence) -> Iterator[tuple[Exchange, Exchange, Request, Request]]:
@@ -189,12 +190,28 @@ def nothing_is_stored_twice(evidence: Evidence) -> Iterator[Finding]:
                 "witness", f"The model sent {repeated} once, and this request has it twice."
             )
             yield evidence.finding(chain.REPEATED, message, exchange, evidence.on_the_wire(proof))
+        elif spoken == 1 and not now.form.in_text and (old := _carried_over(asked, exchange)):
+            message = f"The model said {old!r} earlier. The history has it in this reply too."
+            yield chain.REPEATED.found(message, exchange, hint=_NEW_BUFFER, topic="text")
         elif after_a_round and not now.form.in_text and _last_question(before) in questions:
             message = f"{values.clip(_last_question(before), 60)!r} is in the history once more."
             yield chain.USER_REPEATED.found(message, exchange)
         elif not asked.calls and spoken <= 1 and len(set(questions)) < len(questions):
             message = f"{values.clip(questions[-1], 60)!r} was added to the history twice."
             yield chain.USER_REPEATED.found(message, exchange, topic="next turn")
+
+
+def _carried_over(asked: Exchange, exchange: Exchange) -> str:
+    """Return the text of the reply before `asked`, if the app has put it in that of `asked` too."""
+    earlier = asked.link.follows
+    old = (earlier.reply.text or "").strip() if earlier and earlier.reply else ""
+    if not (old and asked.calls and asked.reply and exchange.request):
+        return ""
+    if old in (asked.reply.text or ""):
+        return ""
+    holders = [m for m in exchange.request.messages if m.role == "assistant" and old in m.text]
+    is_in_both = len(holders) > 1 and any(holders[-1] is m for m in exchange.link.added)
+    return values.clip(old, 60) if is_in_both else ""
 
 
 def _repeated(request: Request, evidence: Evidence) -> str:

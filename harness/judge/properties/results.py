@@ -10,7 +10,7 @@ from tooldrill.harness.judge.calls import FollowedCall
 from tooldrill.harness.judge.checks import dispatch
 from tooldrill.harness.judge.evidence import Evidence
 from tooldrill.harness.judge.findings import Finding, Proof
-from tooldrill.harness.judge.tool_values import is_json, lines_sent, written
+from tooldrill.harness.judge.tool_values import is_json, lines_sent, markers_in, written
 from tooldrill.mockserver import facts
 from tooldrill.mockserver.scenario import UNSET
 from tooldrill.mockserver.schema import samples
@@ -20,6 +20,7 @@ from .answers import constant_words
 from .tool_runs import SAY_RETURNS
 
 _DEFAULT_REPR = re.compile(r"(\[object Object\],?)+|<[\w.<> ]+ object at 0x[0-9a-fA-F]+>")
+_CACHE_KEY = "If results are cached, the key must hold the tool's name and every argument's value."
 _BEGINNING = 12  # characters that show a line to be there, though it was cut
 _LONG_RESULT = 1000  # characters, past which an app may store a result in place of sending it
 
@@ -145,7 +146,25 @@ def belong_to_their_calls(evidence: Evidence) -> Iterator[Finding]:
                 f"{each} was answered with the result of {other}.",
                 each.answered,
                 proof if watched or foresees or ring is each else None,
+                hint=_CACHE_KEY if copied and not (foresees or ring is each) else "",
                 settle="If the tool keeps state and really returns that, allow this check.",
+            )
+
+
+def of_stubs_are_not_reused(evidence: Evidence) -> Iterator[Finding]:
+    """A stub's value has a marker of its own, and none of the arguments', so follow that."""
+    firsts: dict[str, FollowedCall] = {}  # by result
+    for each, text in _answered(evidence) if evidence.generated else ():
+        if not (each.is_good and each.by_id and each.call.name in evidence.trusted):
+            continue
+        if any(run.stubbed and markers_in(run.result) & samples.markers(text) for run in each.runs):
+            firsts.setdefault(text, each)
+        elif not each.runs and (other := firsts.get(text)) and not each.repeats(other):
+            yield dispatch.SWAPPED_RESULT.found(
+                f"{each} did not run, and was answered with the result of {other}.",
+                each.answered,
+                hint=_CACHE_KEY,
+                settle="This only warns, since a stub cannot show that the two results differ.",
             )
 
 
@@ -177,6 +196,9 @@ def are_what_the_tool_returned(evidence: Evidence) -> Iterator[Finding]:
             message = f"{each} was answered with the result of {other}."
             if each.by_id:  # in a prompt, we paired the lines with the calls by their order
                 yield evidence.finding(dispatch.SWAPPED_RESULT, message, each.answered, seen)
+        elif each.by_id and (other := _wrong_recipient(each, evidence)):
+            message = f"{other} was answered with the result of {each}."
+            yield evidence.finding(dispatch.SWAPPED_RESULT, message, each.answered, seen)
         elif not any(lines_sent(result, sent, _BEGINNING)):
             # Apps shorten and reword results, so only one that is wholly missing is worth a word.
             proof = seen if run.stubbed and samples.markers(result) else None
@@ -200,3 +222,10 @@ def _true_owner(each: FollowedCall, sent: str, evidence: Evidence) -> FollowedCa
             if values.says(theirs, sent):
                 return other
     return None
+
+
+def _wrong_recipient(each: FollowedCall, evidence: Evidence) -> FollowedCall | None:
+    """Find the call in the same reply that never ran, and got this one's result in its place."""
+    result = each.runs[-1].result
+    idle = (c for c in evidence.calls_of(each.asked) if not c.runs and markers_in(result))
+    return next((c for c in idle if c.result and values.says(result, c.result.text)), None)

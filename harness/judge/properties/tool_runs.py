@@ -160,7 +160,8 @@ def happen_once(evidence: Evidence) -> Iterator[Finding]:
         first = each.runs[0]
         if first.result is None and first.stubbed:
             continue  # to try again after getting nothing is a fair choice
-        sentence = f"The first run had returned {values.clip(written(first.result), 60)}."
+        returned = values.clip(written(first.result), 60)
+        sentence = f"tooldrill saw it run again, though its first run had returned {returned}."
         proof = None if first.result is None else Proof("witness", sentence)
         # Unless both came from one line, only its arguments and its time tie a run to the call.
         from_one_line = bool(run.caller) and run.caller == first.caller
