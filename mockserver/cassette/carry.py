@@ -7,7 +7,7 @@ from collections.abc import Iterator, Sequence
 from typing import Any
 
 from tooldrill.mockserver.model import Request
-from tooldrill.mockserver.support import secret_sources, values
+from tooldrill.mockserver.support import secret_labels, values
 from tooldrill.mockserver.support.edits import Edit, applied, merged
 from tooldrill.mockserver.support.redact import MARK
 
@@ -66,7 +66,7 @@ def token_in(request: Request) -> Swaps:
     A model passes such a token on, as from a tool that logs in to the next one.
     """
     results = (message.text for message in request.messages if message.role == "tool")
-    found = {text[start:end] for text in results for start, end in secret_sources.labelled(text)}
+    found = {text[start:end] for text in results for start, end in secret_labels.labelled(text)}
     if len(found) != 1 or re.search(r'["\\\n]', secret := next(iter(found))):
         return {}  # of several we might pick the wrong one, and a quote would break the arguments
     return {("", MARK): secret}

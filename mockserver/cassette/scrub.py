@@ -8,7 +8,7 @@ from typing import Any
 from urllib.parse import parse_qsl, urlencode
 
 from tooldrill.mockserver import dialects
-from tooldrill.mockserver.support import secret_sources, secrets
+from tooldrill.mockserver.support import secret_labels, secrets
 from tooldrill.mockserver.support.edits import Edit, applied
 from tooldrill.mockserver.support.redact import MARK, Redactor
 
@@ -47,7 +47,7 @@ def _learn_secrets(interaction: Interaction, redactor: Redactor) -> None:
     redactor.look_again()
     for body in (interaction.request, interaction.response):
         redactor.learn_from_body(bodies.parsed(body))
-        redactor.learn(filter(secrets.is_random, secret_sources.in_text(bodies.as_text(body))))
+        redactor.learn(filter(secrets.is_random, secret_labels.in_text(bodies.as_text(body))))
 
 
 def scrubbed_url(url: str, redactor: Redactor, *, marking: bool = False) -> str:

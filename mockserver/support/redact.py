@@ -13,7 +13,7 @@ from os.path import commonprefix
 from typing import Any
 from urllib.parse import quote, quote_plus
 
-from . import secret_sources, secrets
+from . import secret_labels, secret_sources, secrets
 from .edits import Edit, applied, merged
 from .secrets import Span, credentials
 
@@ -129,9 +129,9 @@ class Redactor:
         return Edit(*span, MARK)
 
     def _find(self, text: str) -> list[tuple[Span, str]]:
-        labelled = list(secret_sources.labelled(text))
+        labelled = list(secret_labels.labelled(text))
         if labelled:  # the same value may come again without its label
-            self.learn(filter(secrets.is_random, secret_sources.in_text(text)))
+            self.learn(filter(secrets.is_random, secret_labels.in_text(text)))
         known = [
             match.span()
             for form in list(self._forms)  # the server's thread may learn more meanwhile

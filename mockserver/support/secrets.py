@@ -13,6 +13,14 @@ from urllib.parse import parse_qsl, unquote, urlsplit
 Span = tuple[int, int]
 
 _SHORTEST = 8  # a "key" such as `test` or `ollama` is a placeholder, and also a word
+_SHORTEST_PHRASE = 12  # a password of this length is seldom an ordinary word
+# These match a name after `dashed`. Such a name holds nothing but a secret.
+CERTAIN = (
+    r"(api|access|secret|private|master|subscription|account|signing|encryption)-?key"
+    r"|(api|access|auth|authorization|bearer|refresh|security|secret|session)-?token"
+    r"|secret|password|passwd|passphrase|authorization"
+)
+CERTAIN_NAME = re.compile(rf"({CERTAIN})$")
 _CREDENTIAL = re.compile(
     r"(^|-)(authorization|authentication|auth|secret|password|passwd|jwt|credentials?)$"
     r"|^(x-)?(key|token|sig|signature)$|-signature$"
@@ -22,6 +30,7 @@ _CREDENTIAL = re.compile(
 # A field with such a name may as well hold a label, so its value decides.
 _DOUBTFUL = re.compile(r"(^|-)(key|token|secret|auth|organization|project|code)(-|$)")
 _BOOKKEEPING = re.compile(r"idempotency|cache|page|cursor|routing|partition")
+_PATH = re.compile(r"(\.{0,2}/|~|[A-Za-z]:\\).*")
 _WORD = re.compile(r"[A-Z]?[a-z]{1,20}|[A-Z]{1,20}")
 _UNSPEAKABLE = re.compile(r"[^aeiouy]{6}", re.IGNORECASE)
 # The prefixes of keys, and what follows them.
@@ -46,6 +55,10 @@ _BASE64 = [
 ]
 
 
+class Password(str):
+    """A value whose name says that it is a password. Unlike keys, those may be made of words."""
+
+
 def _is_word(text: str) -> bool:
     return bool(_WORD.fullmatch(text)) and not _UNSPEAKABLE.search(text)
 
@@ -65,10 +78,25 @@ def is_random(text: str) -> bool:
     return len(text) >= 16 and text.isascii() and not is_slug(text)
 
 
+def is_path(value: str) -> bool:
+    """Say whether it is a path. A base64 key may start with a slash too, but has no words."""
+    parts = re.split(r"[/\\]", value)
+    return bool(_PATH.fullmatch(value)) and ("." in value or all(map(is_slug, parts[:3])))
+
+
+def is_token(value: str) -> bool:
+    """Say whether a value looks generated, unlike a name that a person chose."""
+    has_digit = len(value) >= 10 and bool(re.search(r"\d", value))
+    plain = bool(re.fullmatch(r"[\w+/=:~-]+|[\w-]+(\.[\w-]{6,})+", value))
+    return plain and (is_random(value) or (has_digit and not is_slug(value)))
+
+
 def is_placeholder(key: str) -> bool:
     """Say whether a credential is only a word or two, such as `anything` or `not-needed`."""
     if len(key) < _SHORTEST:  # but `hunter2` is nobody's ordinary word
         return not (len(key) >= 6 and re.fullmatch(r"(?=.*[A-Za-z])(?=.*\d)[^\s._-]+", key))
+    if isinstance(key, Password) and len(key) >= _SHORTEST_PHRASE:
+        return False
     words = re.split(r"[-_. ]", key)
     return len(key) <= 20 and all(len(word) <= 15 and _is_word(word) for word in words)
 

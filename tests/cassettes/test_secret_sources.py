@@ -4,6 +4,7 @@ import base64
 import json
 import os
 import re
+import time
 
 import pytest
 
@@ -15,7 +16,7 @@ from tooldrill.harness import reports
 from tooldrill.harness.targets import user_secrets
 from tooldrill.mockserver.cassette import bodies
 from tooldrill.mockserver.cassette.comparing import fits
-from tooldrill.mockserver.support import secret_sources
+from tooldrill.mockserver.support import secret_labels, secret_sources
 from tooldrill.mockserver.support.redact import MARK, Redactor
 
 SECRET = "7c1e9b40d2a85f63e0b7c4a19d3f5e28"
@@ -30,6 +31,8 @@ UUID = "3f2b8c1e-5d4a-4b7e-9c61-0a8d7e6f5b42"
         ("STRIPE_KEY", "{}", UUID),
         ("GITLAB_TOKEN", "{}", "tok-4471-9920"),
         ("PGPASSWORD", "{}", "hunter2"),
+        ("SMTP_PASSWORD", "{}", "qhzt wkrv bnxp dmlc"),
+        ("DB_PASSWORD", "{}", "sunshineriver"),
         ("DB_PASS", "{}", 'it\'s a "long" one #1'),
         ("AWS_SECRET_ACCESS_KEY", "{}", "/Qw3rTy1uIo9pAs8/dFg7hJk6lZx5cVb4nM"),
         ("API_KEYS", "{}," + UUID, SECRET),
@@ -53,6 +56,7 @@ def test_a_variables_secret_goes_from_any_text(name, form, secret):
     [
         ("POSTGRES_PASSWORD", "postgres"),
         ("OPENAI_API_KEY", "your-api-key-here"),
+        ("PASSWORD_POLICY", "strict-rotation"),
         ("MAX_TOKENS", "100000000"),
         ("TOKENIZER_MODEL", "cl100k_base"),
         ("EOS_TOKEN", "<|endoftext|>"),
@@ -145,8 +149,16 @@ def test_each_line_of_a_long_key_is_a_secret():
         '    client = Client(api_key="{}")',
         "{{'X-Api-Key': '{}'}}",
         json.dumps({"result": '{"access_token": "@"}'}).replace("{", "{{").replace("}", "}}"),
+        "The API key is {}.",
+        "**Password:** `{}`",
+        "<apiKey>{}</apiKey>",
+        '{{"api key": "{}"}}',
+        '[{{"name": "DB_PASSWORD", "value": "{}"}}]',
+        "- name: SEARCH_API_KEY\n  value: {}",
+        '{{"Set-Cookie": "sessionid={}; Path=/; Domain=shop.test"}}',
+        "Cookie: theme=dark; sid={}",
     ],
-    ids=range(7),
+    ids=range(15),
 )
 def test_a_label_gives_a_secret_away(form):
     form = form.replace('"@', '"{}')
@@ -162,11 +174,20 @@ def test_a_label_gives_a_secret_away(form):
         f"https://api.test/rows?pageToken={SECRET}&key=PLATFORM-2030",
         "Client(api_key=settings.weatherServiceApiKey, password=db_password)",
         "The password: something that you know. Authorization: required",
+        f"The primary key is {UUID}. The API key is misconfigured_somewhere.",
+        "The private key is /home/ann/keys/deploy2030.pem, and DB_PASSWORD=$DB_PASSWORD",
+        f'{{"name": "GIT_COMMIT", "value": "{SECRET}", "cookie": "chocolate chip"}}',
     ],
-    ids=range(6),
+    ids=range(9),
 )
 def test_a_text_with_no_secret_stays(text):
     assert Redactor().text(text) == text
+
+
+def test_a_password_that_is_a_word_goes_only_from_its_own_line():
+    redactor = Redactor(secret_sources.in_variable("DB_PASSWORD", "sunshine"))
+    shown = redactor.text("DB_PASSWORD=sunshine\nWEATHER=sunshine")
+    assert shown == f"DB_PASSWORD={MARK}\nWEATHER=sunshine"
 
 
 SERVER = {"type": "mcp", "server_label": "docs", "server_url": "https://mcp.test/sse"}
@@ -325,4 +346,12 @@ def test_real_conversations_lose_nothing():
     for line in (line for path in paths for line in path.read_bytes().splitlines()):
         row = json.loads(line)
         texts = map(str, bodies.leaves([row["request"], row["response"]]))
-        assert not [value for text in texts for value in secret_sources.in_text(text)], row["file"]
+        assert not [value for text in texts for value in secret_labels.in_text(text)], row["file"]
+
+
+@pytest.mark.parametrize("filler", ["\\", " ", '"', ": ", "=a"])
+def test_a_long_run_of_punctuation_after_a_label_is_read_quickly(filler):
+    began = time.process_time()
+    for label in ("api key", "cookie", "password"):
+        assert secret_labels.in_text(label + filler * 100_000 + "\n") == []
+    assert time.process_time() - began < 5
