@@ -10,15 +10,13 @@ from pathlib import Path
 
 from tooldrill.harness.audit import drills
 from tooldrill.harness.audit.driver import Job, tested_nothing
-from tooldrill.harness.files import kinds
 from tooldrill.harness.reports.data import Data
 from tooldrill.harness.reports.terminal import Terminal
 from tooldrill.mockserver.faults.fault import CannotApply
-from tooldrill.mockserver.support import outfile
 from tooldrill.mockserver.support.errors import UsageError
 
 from . import inputs
-from .auditor import Auditor
+from .auditor import Auditor, check_can_save
 from .runner import Runner, data_of, finish
 
 _FILE_SUFFIXES = (".yaml", ".yml")
@@ -49,7 +47,7 @@ def audit(options: Namespace) -> int:
     first = auditor.audit.jobs(cap) if needs_cap else []
     saved = {job.name: _path_for(job, Path(options.save)) for job in jobs if options.save}
     for path in saved.values():
-        outfile.check(path, kinds.SCENARIO)
+        check_can_save(path, options)
     runs, options.reporter.planned = options.reporter.runs, len(jobs)
     by_name: dict[str, Data | None] = {job.name: None for job in jobs}
     untestable = False

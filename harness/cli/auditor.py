@@ -6,6 +6,7 @@ import json
 import threading
 from argparse import Namespace
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from functools import partial
 from pathlib import Path
 
@@ -23,6 +24,7 @@ from tooldrill.harness.targets import shell
 from tooldrill.harness.targets.base import Target
 from tooldrill.mockserver import scenario
 from tooldrill.mockserver.support import outfile, yamlfile
+from tooldrill.mockserver.support.errors import FileError
 
 from . import inputs, stubs
 from .runner import Runner, data_of
@@ -38,6 +40,15 @@ _HOW = (
     "Give --stub-tools to audit the app without running its tools. To let tools really run, "
     "name them with --tool NAME, or give --all-tools."
 )
+
+
+def check_can_save(path: Path, options: Namespace) -> None:
+    """Raise FileError if `--save` would replace another kind of file, or the audit's own input."""
+    outfile.check(path, kinds.SCENARIO)
+    with suppress(OSError):  # one of them does not exist
+        if options.source and path.samefile(options.source):
+            cause = "is also given with --from, so it is not replaced. Choose another name"
+            raise FileError(str(path), cause)
 
 
 class Auditor:

@@ -12,21 +12,19 @@ from pathlib import Path
 from tooldrill.harness.audit.drills import CAP_DRILL, all_drills
 from tooldrill.harness.audit.fuzz import generate, shrink
 from tooldrill.harness.audit.tool_sets import ToolSet
-from tooldrill.harness.files import kinds
 from tooldrill.harness.judge.verdict import Run
 from tooldrill.harness.reports.terminal import Terminal
 from tooldrill.mockserver.scenario.script import Scenario
-from tooldrill.mockserver.support import outfile
 from tooldrill.mockserver.support.errors import UsageError
 
 from . import inputs, stubs
-from .auditor import Auditor
+from .auditor import Auditor, check_can_save
 from .runner import Runner, data_of, excused, finish
 
 
 def fuzz(options: Namespace) -> int:
     if options.save:
-        outfile.check(Path(options.save), kinds.SCENARIO)
+        check_can_save(Path(options.save), options)
     cap = all_drills()[CAP_DRILL]
     auditor, terminal = Auditor(options, Runner(options), [cap]), Terminal()
     if (code := auditor.explore()) is not None:

@@ -64,6 +64,17 @@ def test_an_audit_saves_over_scenarios_only(tmp_path):
     assert "lookup" in saved.read_text()
 
 
+@pytest.mark.slow
+@pytest.mark.parametrize("command", [["fuzz"], ["audit", "--drill=single_call"]])
+def test_the_scenario_that_gives_the_arguments_is_not_saved_over(command, tmp_path):
+    text = "# Mine\n- {call: lookup, args: {city: Oslo}}\n- say: Cold.\n"
+    (tmp_path / "mine.yaml").write_text(text)
+    options = "--all-tools", "--from=mine.yaml", "--save=./mine.yaml", "--"
+    done = cli(*command, *options, *tiny_app(), cwd=tmp_path)
+    assert done.returncode == 2 and "is also given with --from" in done.stderr
+    assert (tmp_path / "mine.yaml").read_text() == text
+
+
 def test_pytest_records_over_no_scenario(tmp_path):
     (tmp_path / "mine.yaml").write_bytes(SCENARIO.read_bytes())
     test = "def test_it(drill):\n    drill.cassette('mine.yaml')"
