@@ -44,7 +44,7 @@ class TwoTurns(Loop):
 # Dispatch
 
 
-@found("dispatch.ran_twice", "one_unknown_call")
+@found("dispatch.ran_twice", "one_unknown_call", ["dispatch.ran_twice"])  # in both such replies
 class RunsTheBatchAgainIfOneFails(Loop):
     def answer(self, calls):
         results = [self.run(**call["function"]) for call in calls]
@@ -63,7 +63,7 @@ class BreaksAtAnUnknownTool(Loop):
                 break
 
 
-@found("dispatch.swapped_result", "one_bad_call")
+@found("dispatch.swapped_result", "one_bad_call", ["dispatch.swapped_result"])
 class ErrorsFirst(Loop):
     def answer(self, calls):
         results = [self.run(**call["function"]) for call in calls]
