@@ -171,6 +171,7 @@ class Incoming:
     body: bytes = b""
     query: str = ""
     headers: dict[str, str] = field(default_factory=dict)
+    client_port: int = 0  # the sender's end of the connection
 
 
 @dataclass(slots=True)

@@ -9,7 +9,7 @@ from tooldrill.harness.spy.attaching import Attachment, ToolPlan
 from tooldrill.harness.spy.calls import Called
 from tooldrill.harness.spy.hooks import Stub, ToolRun
 from tooldrill.harness.spy.stubbing import Stubbing
-from tooldrill.mockserver.model import Tool
+from tooldrill.mockserver.model import Incoming, Tool
 from tooldrill.mockserver.session import Session
 from tooldrill.mockserver.support import values
 
@@ -34,7 +34,7 @@ class SpyView:
 
     # For the tools that a test has stubbed with `drill.stub`.
     by_test: Collection[str] = ()
-    is_elsewhere: Callable[[], bool] = lambda: False  # the app is not in the test's process
+    is_elsewhere: Callable[[Incoming], bool] = lambda request: False  # another process sent it
     ran_elsewhere: Callable[[str, str], bool] = lambda tool, result: False
 
     def wanted(

@@ -18,7 +18,7 @@ from tooldrill.harness.spy.attaching import Attachment
 from tooldrill.harness.spy.hooks import Stub, ToolRun
 from tooldrill.mockserver import facts
 from tooldrill.mockserver.conversations import heuristics
-from tooldrill.mockserver.model import Call, Request, Tool
+from tooldrill.mockserver.model import Call, Incoming, Request, Tool
 from tooldrill.mockserver.schema import samples
 from tooldrill.mockserver.sources.base import Ask
 from tooldrill.mockserver.support import values
@@ -133,7 +133,7 @@ class StubGate:
         if ask.request and not stubbing.failure:
             problems = (
                 *(self._about_result(result, ask.link.follows) for result in ask.link.results),
-                *(self._about_call(call, ask.request, is_fault) for call in calls),
+                *(self._about_call(call, ask.request, ask.incoming, is_fault) for call in calls),
             )
             stubbing.failure = next(filter(None, problems), "")
         if not stubbing.failure:
@@ -141,12 +141,12 @@ class StubGate:
         self._launch.session.stop.set()
         return facts.NotChosen(stubbing.failure)
 
-    def _about_call(self, call: Call, request: Request, is_fault: bool) -> str:
+    def _about_call(self, call: Call, request: Request, incoming: Incoming, is_fault: bool) -> str:
         name, stubbing = call.name, self._stubbing
         if objection := self._mcp_faults.objection_to(name, request):
             return objection
         if name in self._spy_view.by_test and name not in self._spy_view.on_servers:
-            if self._spy_view.is_elsewhere():
+            if self._spy_view.is_elsewhere(incoming):
                 return (
                     f"{name} is stubbed in the test's process, but the app runs in another. The "
                     "call was not sent. Call the app in the test, or use `tooldrill run --stub`."

@@ -54,7 +54,8 @@ class Endpoint:
             if not message.get("more_body"):
                 break
         query = scope["query_string"].decode("latin-1")
-        incoming = Incoming(scope["method"], path, b"".join(parts), query, headers)
+        _, port = scope.get("client") or ("", 0)
+        incoming = Incoming(scope["method"], path, b"".join(parts), query, headers, port)
         if isinstance(session, str):
             dialect = dialects.claiming(incoming) or dialects.DEFAULT
             await _send(dialect.render_error(facts.Idle(session).as_error()), receive, send)

@@ -474,6 +474,8 @@ def test_a_fastapi_service_is_audited_with_stubs(shop, code, workers, found):
 
 AUDIT = "@tooldrill.audit({}, drills=['single_call', 'tool_raises'])\ndef test_it():\n"
 ASK = "    shop.App().ask()\n"
+AS_A_COMMAND = "    shop.subprocess.run([sys.executable, 'shop.py', 'Hi'])\n"
+IDLE_CLIENT = "    import openai\n    (client := openai.OpenAI()).models.list()\n"
 
 
 @pytest.mark.parametrize(
@@ -497,9 +499,10 @@ def test_in_pytest_no_further_test_runs_once_a_stub_has_not_fired(shop):
     ("code", "app", "effects", "message"),
     [
         slow(ELSEWHERE, ASK, ["refund"], "real tool may have run"),
-        slow("", "    shop.subprocess.run([sys.executable, 'shop.py', 'Hi'])", [], "was not sent"),
+        slow("", AS_A_COMMAND, [], "was not sent"),
+        slow("", IDLE_CLIENT + AS_A_COMMAND, [], "was not sent"),
     ],
-    ids=["the tool", "the app"],
+    ids=["the tool", "the app", "the app, beside an idle client"],
 )
 def test_drill_stub_fails_where_something_runs_in_another_process(
     shop, code, app, effects, message
@@ -516,3 +519,11 @@ def test_a_scenario_in_pytest_with_stubs_and_a_call_that_is_declined(shop):
     steps = [{**CALL, "runs": 0}, {**CALL, "call": "notify", "runs": 1}, SAY]
     assert shop.test(f"def test_it(drill):\n    drill.play({steps}, stub_tools=True)\n{ASK}") == 0
     assert shop.effects == []
+
+
+@pytest.mark.slow
+def test_drill_stub_works_in_the_tests_process_beside_an_unrelated_child(shop):
+    test = f"def test_it(drill):\n    drill.play({CALL}, {SAY})\n"
+    test += "    drill.stub(shop.refund, returns=1)\n"
+    test += "    with shop.subprocess.Popen(['cat'], stdin=shop.subprocess.PIPE):\n    " + ASK
+    assert (shop.test(test), shop.effects) == (0, []), shop.said

@@ -12,7 +12,6 @@ from dataclasses import replace
 from functools import cache
 from types import FrameType
 from typing import TYPE_CHECKING
-from urllib.parse import urlsplit
 
 from tooldrill.harness.judge.evidence import Observation, Outcome
 from tooldrill.harness.mcp.hub import shared_hub
@@ -116,6 +115,7 @@ class InProcess:
         self._name = name
         self._stack, self._playing = ExitStack(), ExitStack()  # for all runs, and for this one
         self._launch: Launch | None = None
+        self._latest_request: Incoming | None = None
         self._users: Users | None = None
         self._watchdog: Watchdog | None = None
         self._error: BaseException | None = None
@@ -168,7 +168,7 @@ class InProcess:
         if launch.recording or launch.session.source.providers or renamed:
             self._playing.enter_context(environment.applied(self.variables()))
         launch.session.on_request = self._see
-        Tools(self.spy, launch, self._given, self.stubbed, urlsplit(shared_server().base_url).port)
+        Tools(self.spy, launch, self._given, self.stubbed, lambda: self._latest_request)
         shared_server().sessions.default = launch.session
         self._watchdog = Watchdog(launch.session, launch.timeout)
         return self
@@ -246,6 +246,7 @@ class InProcess:
         return self._endings.get(session.count) or raised or Outcome("returned")
 
     def _see(self, incoming: Incoming, exchange: Exchange) -> Fact | None:
+        self._latest_request = incoming
         self._leftovers.see(incoming, exchange)
         if self._launch and self._launch.session.keeps_alive and event_loops.is_running():
             self._launch.session.keeps_alive = False

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Collection, Mapping
+from collections.abc import Callable, Collection, Mapping
 from contextlib import suppress
 
 from tooldrill import harness, mockserver
@@ -13,7 +13,7 @@ from tooldrill.harness.spy.hooks import Watch
 from tooldrill.harness.spy.spy import Spy
 from tooldrill.harness.targets.base import Launch
 from tooldrill.harness.targets.spy_view import latest_calls
-from tooldrill.mockserver.model import Tool
+from tooldrill.mockserver.model import Incoming, Tool
 from tooldrill.mockserver.support import values
 
 _OURS = tuple(os.path.join(package.__path__[0], "") for package in (harness, mockserver))
@@ -28,16 +28,16 @@ class Tools:
         launch: Launch,
         given: Collection[Watch],
         stubbed: Collection[Watch],
-        port: int | None,
+        latest_request: Callable[[], Incoming | None],
     ) -> None:
-        self._spy, self._launch, self._port = spy, launch, port
+        self._spy, self._launch, self._latest_request = spy, launch, latest_request
         self._given, self._stubbed = given, stubbed
         self._processes = subprocesses.count()
         spy.next_run()
         spy.called = lambda: latest_calls(launch.session)
         spy_view = launch.spy_view
         spy_view.attach, spy_view.runs = self._attach, lambda: spy.runs
-        spy_view.is_elsewhere, spy_view.ran_elsewhere = self._is_elsewhere, self._ran_elsewhere
+        spy_view.is_elsewhere, spy_view.ran_elsewhere = _is_elsewhere, self._ran_elsewhere
 
     def _attach(self, tools: Mapping[str, Tool]) -> None:
         spy, launch, spy_view = self._spy, self._launch, self._launch.spy_view
@@ -47,7 +47,7 @@ class Tools:
         if not launch.stubbing:
             return
         wanted = spy_view.wanted(tools, launch.stubbing, launch.stubs)
-        if wanted and self._is_elsewhere():
+        if wanted and (request := self._latest_request()) and _is_elsewhere(request):
             spy_view.why_no_spy = "the app runs in another process than the test"
             return
         for name in {watch.name for watch in self._given} & spy.names & wanted.keys():
@@ -57,15 +57,6 @@ class Tools:
             spy_view.found[name] = Attachment(watched=True, certain=True, stubbed=stub is not None)
         if wanted:
             spy_view.found.update(attach(spy, wanted, _is_apps))
-
-    def _is_elsewhere(self) -> bool:
-        """Say whether the request that is under way came from one of the test's subprocesses."""
-        if not _has_children():
-            return False
-        import psutil
-
-        connections = psutil.Process().net_connections("tcp")
-        return not any(each.raddr and each.raddr.port == self._port for each in connections)
 
     def _ran_elsewhere(self, tool: str, result: str) -> bool:
         """Say whether another process may have given this result. A fork has the stub too."""
@@ -77,6 +68,16 @@ class Tools:
 
 def _is_apps(file: str) -> bool:
     return not (lookup.in_a_library(file) or file.startswith(_OURS))
+
+
+def _is_elsewhere(request: Incoming) -> bool:
+    """Say whether a request that is under way came from one of the test's subprocesses."""
+    if not _has_children():
+        return False
+    import psutil
+
+    connections = psutil.Process().net_connections("tcp")
+    return not any(each.raddr and each.laddr.port == request.client_port for each in connections)
 
 
 def _has_children() -> bool:
