@@ -129,7 +129,7 @@ def _covers(known: Cause, found: Cause) -> bool:
     if known.severity == "warning" and found.severity == "error":
         return False
     if known.file or found.file:
-        return _crash(known) == _crash(found)
+        return _crash(known) == _crash(found) and _is_same_code(known.code, found.code)
     return (known.check, known.topic) == (found.check, found.topic) and set(known.when) <= set(
         found.when
     )
@@ -141,7 +141,14 @@ def _covers_its_line(known: Cause, found: Cause) -> bool:
 
 def _crash(cause: Cause) -> tuple[str, ...]:
     """Identify a crash. The file's folder is left out, since it depends on where we are run."""
-    return PurePosixPath(cause.file).name, cause.function, _gist(cause.code), cause.exception
+    return PurePosixPath(cause.file).name, cause.function, cause.exception
+
+
+def _is_same_code(one: str, other: str) -> bool:
+    """Compare two lines. A formatter may have broken one of them after an opening bracket."""
+    shorter, longer = sorted(map(_gist, (one, other)), key=len)
+    is_unfinished = sum(map(shorter.count, "([{")) > sum(map(shorter.count, ")]}"))
+    return longer.startswith(shorter) if is_unfinished else shorter == longer
 
 
 def _gist(code: str) -> str:

@@ -80,8 +80,9 @@ def test_known_causes_pass_after_lines_move_and_drills_are_added(checkout):
     assert "known from the baseline" in done.stdout and done.report["baseline"]["fixed"] == []
 
 
-def test_a_known_crash_stays_known_after_a_formatter_and_a_comment(checkout):
-    edit(checkout / "app.py", "json.loads(arguments)\n", "json.loads( arguments )  # noqa\n")
+@pytest.mark.parametrize("code", ["json.loads( arguments )  # noqa", "json.loads(\narguments,\n)"])
+def test_a_known_crash_stays_known_after_a_formatter_and_a_comment(checkout, code):
+    edit(checkout / "app.py", "json.loads(arguments)\n", f"{code}\n")
     done = audit(checkout, drills=["cut_off"])
     assert (done.returncode, done.report["baseline"]["fixed"]) == (0, []), done.stdout
 
