@@ -201,6 +201,7 @@ class Drill:
         found = [self._scenario(part, keys) for part in script or [{}]]
         real = [*tools, *(each.answer_tool for each in found if each.answer_tool)]
         stubbing = self._stubbing(stub, real, everything=stub_tools)
+        stubbing.recorded = tool_results.scripted(*found) if stubbing else {}
         stubbing.offer(name for each in found for name in tool_results.called(each))
         self._play(Player(found), self.name, turns=turns_in(found[0]), stubbing=stubbing)
 

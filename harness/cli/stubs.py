@@ -47,7 +47,8 @@ def for_files(options: Namespace, files: Sequence[Scenario | Cassette]) -> dict[
                 "Give --stub-tools instead."
             )
         else:
-            stubbing = replace(given, real=[*given.real, *filter(None, [file.answer_tool])])
+            real = [*given.real, *filter(None, [file.answer_tool])]
+            stubbing = replace(given, real=real, recorded=tool_results.scripted(file))
         stubbing.everything |= options.replay_tools
         found[id(file)] = stubbing
     # A name that one file calls is no typing error in the runs of the others.

@@ -145,6 +145,7 @@ class McpWatch:
         timing = {"delay": stub.delay} if stub.delay and is_first else {}
         interrupts = stub.interrupts and is_first and peer.kind == "client"  # a server cannot
         run.stubbed = bool(fault or interrupts or stub.replaces)
+        run.made_up = stub.made_up and not fault
         if not run.stubbed:
             self._record(run)
             return self._forwarded(run, peer) | timing

@@ -60,6 +60,7 @@ class ToolRun:
     result: Any = None
     error: BaseException | None = None
     stubbed: bool = False
+    made_up: bool = False  # it was we, and not the user, who chose the stub's value
     caller: str = ""  # the file and line from which it was called
     number: int = field(default_factory=itertools.count().__next__)  # in the order of starting
 
@@ -234,7 +235,7 @@ class Hook:
             yield ToolRun("", {}, 0), Stub()
             return
         run, stub = self._new_run(watch, values), self._stub_for(watch)
-        run.stubbed = stub.replaces or stub.interrupts
+        run.stubbed, run.made_up = stub.replaces or stub.interrupts, stub.made_up
         run.inside, run.caller = outer.after if outer else None, self._caller()
         # Recursion, or a method that hands on to the tool's other one, is still the same run.
         is_new = not (outer and (outer.tool, outer.after) == (run.tool, run.after))

@@ -36,7 +36,7 @@ class Stubbing:
     everything: bool = False  # every tool that can be stubbed, except those in `real`
     named: Mapping[str, Any] = field(default_factory=dict)  # each with its value, or MADE_UP
     real: Collection[str] = ()
-    # For a replay: the arguments and the result, as text, of each recorded call, by tool.
+    # The arguments and the result, as text, of each call in a cassette or a scenario, by tool.
     recorded: Mapping[str, Sequence[tuple[Any, str]]] = field(default_factory=dict)
     wording: Wording = field(default_factory=Wording)
 

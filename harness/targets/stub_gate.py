@@ -12,7 +12,7 @@ from itertools import chain
 
 from tooldrill.harness.judge.evidence import Observation, Outcome, is_interrupt
 from tooldrill.harness.judge.heuristics import sounds_like_failure
-from tooldrill.harness.judge.tool_values import got_other_data, written
+from tooldrill.harness.judge.tool_values import got_other_data, lines_sent, written
 from tooldrill.harness.spy import made_up
 from tooldrill.harness.spy.attaching import Attachment
 from tooldrill.harness.spy.hooks import Stub, ToolRun
@@ -178,7 +178,7 @@ class StubGate:
             stubbing.fired.add(name)
             if own[-1].error and _is_a_success(text, own[-1]) and self._covers(name):
                 stubbing.counts.append(("may_have_run", f"a fall-back for {name}"))
-            is_lost = made_up.MARKER.search(str(own[-1].result)) and not made_up.MARKER.search(text)
+            is_lost = self._is_lost(own[-1], text)
             if is_lost and _AN_ERROR.search(text) and self._is_first_value(own[-1], asked):
                 return self._not_taken(own[-1], f"answered {values.clip(text, 300)}")
             if self._got_other_data(own, result.call, asked):
@@ -196,6 +196,12 @@ class StubGate:
             is_doubted = name not in stubbing.fired and not _NOT_REACHED.search(text)
             may_have_run = is_doubted or self._spy_view.processes > self._processes[asked.number]
         return self._not_fired(name, f"answered {values.clip(text, 300)}") if may_have_run else ""
+
+    def _is_lost(self, run: ToolRun, text: str) -> bool:
+        """Say whether a result has nothing of the stub's value."""
+        if (stub := self._stub_of(run)) and stub.recorded:  # such a value has no marker
+            return not any(lines_sent(run.result, text) or [True])
+        return bool(made_up.MARKER.search(str(run.result))) and not made_up.MARKER.search(text)
 
     def _got_other_data(self, runs: Sequence[ToolRun], call: Call, asked: Exchange) -> bool:
         """Say whether a function that we know only from a dict did not get the call's arguments.
@@ -280,7 +286,9 @@ class StubGate:
     def _is_first_value(self, run: ToolRun, asked: Exchange) -> bool:
         """Say whether we made up this run's value, and nothing else can have upset the app."""
         stub = self._stub_of(run)
-        is_ours = stub is not None and stub.made_up and not (stub.recorded or stub.interrupts)
+        if stub is None or (stub.recorded and self._launch.session.source.kind != "script"):
+            return False
+        is_ours = stub.made_up and not stub.interrupts
         is_plain = len(asked.calls) == 1 and not asked.fault and run not in self._launch.mcp.runs
         return is_ours and is_plain and run.tool not in self._stubbing.taken
 

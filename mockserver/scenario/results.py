@@ -34,6 +34,19 @@ def meets(expected: Any, actual: Any) -> bool:
     )
 
 
+def example_of(expected: Any) -> Any:
+    """Return a value that meets what is expected."""
+    if isinstance(expected, list):
+        return list(map(example_of, expected))
+    if not isinstance(expected, dict):
+        return expected
+    if list(expected) != [_PART]:
+        return {key: example_of(each) for key, each in expected.items()}
+    part = example_of(expected[_PART])
+    is_words = isinstance(part, list) and all(isinstance(each, str) for each in part)
+    return " ".join(part) if is_words else part
+
+
 def _has(value: Any, part: Any) -> bool:
     """Look for a part in a text, or anywhere inside a list or a mapping."""
     if isinstance(value, str) and isinstance(part, str):

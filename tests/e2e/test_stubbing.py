@@ -527,3 +527,38 @@ def test_drill_stub_works_in_the_tests_process_beside_an_unrelated_child(shop):
     test += "    drill.stub(shop.refund, returns=1)\n"
     test += "    with shop.subprocess.Popen(['cat'], stdin=shop.subprocess.PIPE):\n    " + ASK
     assert (shop.test(test), shop.effects) == (0, []), shop.said
+
+
+@pytest.mark.parametrize(
+    ("returns", "dispatch", "found"),
+    [
+        ("Order 7 has shipped.", "TABLE[name](**args)", []),
+        ({"refunded": "A-17", "cents": 5}, "TABLE[name](**args)", []),
+        ({"refunded": {"contains": ["A", "17"]}}, "TABLE[name](**args)", []),
+        ({"ok": True, "data": "paid"}, "{'ok': True, 'data': TABLE[name](**args)}", []),
+        ("Order 7 has shipped.", "TABLE[name](**args) and 'Done.'", ["dispatch.wrong_result"]),
+    ],
+    ids=["text", "an object", "a part", "wrapped by the app", "lost by the app"],
+)
+@pytest.mark.slow
+def test_a_stub_gives_what_the_scenario_says_that_the_call_returns(shop, returns, dispatch, found):
+    shop.change(f"def dispatch(name, args): return {dispatch}")
+    other = {**CALL, "args": {"order": "B-2"}, "returns": returns if found else "No such order."}
+    steps = [{**CALL, "returns": returns}, other, SAY]
+    (shop.folder / "s.yaml").write_text(json.dumps(steps))
+    code = shop("run", "s.yaml", "--stub-tools")
+    assert (code, "dispatch.wrong_result" in shop.found, shop.effects) == (
+        bool(found),
+        bool(found),
+        [],
+    )
+    test = f"def test_it(drill):\n    drill.play({steps}, stub_tools=True)\n{ASK}"
+    assert (shop.test(test), shop.effects) == (bool(found), [])
+
+
+@pytest.mark.slow
+def test_an_app_that_cannot_use_the_scenarios_value_is_not_blamed(shop):
+    shop.change(PICKY)
+    (shop.folder / "s.yaml").write_text(json.dumps([{**CALL, "returns": "A-17"}, SAY]))
+    assert (shop("run", "s.yaml", "--stub-tools"), shop.effects) == (2, [])
+    assert "--stub 'refund=JSON'" in shop.said

@@ -112,6 +112,8 @@ def are_as_the_scenario_says(evidence: Evidence) -> Iterator[Finding]:
         if owner is not None:
             message = f"{each} was answered with the result of {owner}."
             yield dispatch.SWAPPED_RESULT.found(message, each.answered, proof)
+        elif any(run.made_up and all(lines_sent(run.result, text)) for run in each.runs):
+            continue  # the app has passed our stub's value on, and may have put words around it
         elif not (never_ran and each.is_good):  # then that is the cause, and has its own finding
             message = f"{each} has another result than the scenario's `returns`."
             message += f"\n- {wanted}\n+ {values.clip(text, 200)}"
