@@ -6,11 +6,12 @@ from dataclasses import replace
 
 from tooldrill.mockserver import facts
 
-from .evidence import Evidence
+from .evidence import Evidence, is_interrupt
 from .findings import Finding
 
 SEVERAL = "a reply has several calls"
 FAILED = "a call fails"
+INTERRUPTED = "a tool is interrupted"
 HANDOFF = "another agent takes over"
 NEXT_TURN = "the user goes on"
 RESUMED = "the app is killed and its chat is resumed"
@@ -30,10 +31,11 @@ def with_circumstances(finding: Finding, evidence: Evidence) -> Finding:
     results = [r for r in exchange.link.results if r.via != "prose" or not exchange.refused]
     if len(results) >= len(asked.calls) or not (exchange.request and asked.request):
         return finding
-    raised = any(r.error and asked.number <= r.after < exchange.number for r in evidence.tool_runs)
+    ended = [r for r in evidence.tool_runs if r.error and asked.number <= r.after < exchange.number]
     holds = {
         SEVERAL: len(asked.calls) > 1,
-        FAILED: raised or any(call.flaw for call in asked.calls),
+        FAILED: not all(map(is_interrupt, ended)) or any(call.flaw for call in asked.calls),
+        INTERRUPTED: any(map(is_interrupt, ended)),
         HANDOFF: bool(exchange.request.tools.keys() - asked.request.tools.keys()),
         NEXT_TURN: exchange.has(facts.NextTurn),
     }

@@ -89,6 +89,7 @@ class Recorder(Protocol):
 
     clock: Callable[[], int]
     called: Callable[[], Called]
+    interruption: Callable[[], BaseException]
     tell: Callable[[ToolRun], None]
     keeps_runs: bool
     runs: list[ToolRun]
@@ -122,7 +123,7 @@ class Hook:
             if stub.delay:
                 time.sleep(stub.delay)
             if stub.interrupts:
-                raise KeyboardInterrupt
+                raise self._spy.interruption()
             run.result = result = (
                 self._stubbed(stub, run) if run.stubbed else self._call_real(values)
             )

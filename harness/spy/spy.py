@@ -26,6 +26,7 @@ class Spy:
         self.tell = tell  # of each run, as it starts and as it ends
         self.clock = clock  # how many requests have come
         self.called: Callable[[], Called] = lambda: ()  # the calls of the model's latest reply
+        self.interruption: Callable[[], BaseException] = KeyboardInterrupt  # for a sync tool
         self.runs: list[ToolRun] = []
         self.stubs: dict[str, Stub] = {}  # by either of a watch's names
         self._hooks: dict[FunctionType, Hook] = {}

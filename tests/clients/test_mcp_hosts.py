@@ -42,6 +42,14 @@ from mcp import ClientSession
 assert "tooldrill" not in ClientSession.send_request.__module__
 assert not hasattr(ClientSession.send_request, "__wrapped__")
 """
+CONVERSES = """
+import runpy, tooldrill
+ask = runpy.run_path({app!r})["ask"]
+
+@tooldrill.audit(stub_tools=True, drills=["turn_after_interrupt"])
+def test_it(drill):
+    drill.converse(lambda: lambda text: ask(text, {server!r}))
+"""
 
 
 def python_host(name):
@@ -110,6 +118,19 @@ def test_a_test_stubs_an_mcp_tool_by_its_name(name, tmp_path):
         [python, "-c", code, *server(tmp_path)], capture_output=True, text=True, timeout=120
     )
     assert done.returncode == 0, done.stderr
+    assert really_ran(tmp_path) == []
+
+
+def test_the_user_goes_on_after_an_mcp_call_was_cancelled(tmp_path):
+    python, app = python_host("sdk")
+    test = CONVERSES.format(app=str(app), server=list(map(str, server(tmp_path))))
+    (tmp_path / "test_it.py").write_text(test)
+    code = f"import site; site.addsitedir({sysconfig.get_path('purelib')!r})\n"
+    code += "import pytest; raise SystemExit(pytest.main(['-q', 'test_it.py']))"
+    done = subprocess.run(
+        [python, "-c", code], cwd=tmp_path, capture_output=True, text=True, timeout=120
+    )
+    assert done.returncode == 0 and "\n1 passed" in done.stdout, done.stdout + done.stderr
     assert really_ran(tmp_path) == []
 
 

@@ -184,12 +184,14 @@ class InProcess:
         if self._launch is None or not self._launch.turns:
             raise UsageError("drill.converse() needs an audit, or a scenario that has a `prompt`")
 
+        mcp = self._launch.mcp
+
         def interrupted() -> bool:
-            return any(
-                run.stubbed and not isinstance(run.error, Exception | None) for run in self.spy.runs
-            )
+            runs = (*self.spy.runs, *mcp.runs)
+            return any(run.stubbed and not isinstance(run.error, Exception | None) for run in runs)
 
         self._users = Users(new_user, self._launch.turns, interrupted)
+        self.spy.interruption = self._users.interruption
         return self._users.talk()
 
     def raised(self, error: BaseException | None) -> None:

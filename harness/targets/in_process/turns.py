@@ -5,12 +5,16 @@ from __future__ import annotations
 import asyncio
 import inspect
 from collections.abc import Awaitable, Callable, Generator, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from typing import Any
 
 from tooldrill.harness.targets.base import Turn
 
 Send = Callable[[str], Any]
+
+
+class CancelledError(asyncio.CancelledError, KeyboardInterrupt):
+    """A cancellation to asyncio, which a sync app's handler of Ctrl-C catches too."""
 
 
 class Users:
@@ -21,6 +25,7 @@ class Users:
         is_our_interrupt: Callable[[], bool],
     ) -> None:
         self.taken = 0
+        self._task: asyncio.Task[Any] | None = None  # in which we are awaiting the app
         self._new_user, self._turns, self._is_our_interrupt = new_user, turns, is_our_interrupt
 
     def talk(self) -> Awaitable[None] | None:
@@ -33,16 +38,43 @@ class Users:
         except RuntimeError:
             pass
         else:
-            return _awaiting(pending, steps)
+            return self._awaiting(pending, steps)
         with asyncio.Runner() as runner:  # one loop for all, as in a service
             while pending is not None:
                 try:
-                    result = runner.run(_awaited(pending))
+                    result = runner.run(self._awaited(pending))
                 except BaseException as error:
                     pending = _resumed(steps.throw, error)
                 else:
                     pending = _resumed(steps.send, result)
         return None
+
+    def interruption(self) -> BaseException:
+        """Return what a sync tool raises when a drill interrupts it.
+
+        In another task or thread of an async app, a KeyboardInterrupt would end the event loop and
+        then pytest. A cancellation reaches the app at its `await`, as a real one does.
+        """
+        with suppress(RuntimeError):  # this thread has no loop
+            if asyncio.current_task() is self._task:
+                return KeyboardInterrupt()
+        return CancelledError() if self._task else KeyboardInterrupt()
+
+    async def _awaited(self, pending: Awaitable[Any]) -> Any:
+        self._task = asyncio.current_task()
+        try:
+            return await pending
+        finally:
+            self._task = None
+
+    async def _awaiting(self, pending: Any, steps: Generator[Any, Any, None]) -> None:
+        while pending is not None:
+            try:
+                result = await self._awaited(pending)
+            except BaseException as error:
+                pending = _resumed(steps.throw, error)
+            else:
+                pending = _resumed(steps.send, result)
 
     def _steps(self) -> Generator[Any, Any, None]:
         """Take each turn, and yield what must be awaited. This serves sync and async apps."""
@@ -79,20 +111,6 @@ def _resumed(resume: Callable[[Any], Any], value: Any) -> Any:
         return resume(value)
     except StopIteration:
         return None
-
-
-async def _awaited(pending: Awaitable[Any]) -> Any:
-    return await pending
-
-
-async def _awaiting(pending: Any, steps: Generator[Any, Any, None]) -> None:
-    while pending is not None:
-        try:
-            result = await pending
-        except BaseException as error:
-            pending = _resumed(steps.throw, error)
-        else:
-            pending = _resumed(steps.send, result)
 
 
 async def _read_to_the_end(stream: Any) -> None:
