@@ -13,6 +13,7 @@ from . import clocks
 from .builder import ScriptBuilder
 from .source import Plan
 
+NO_SIDE_REQUEST = "in a short chat, the app sent no request without tools"
 _NEW = facts.NewEachRound("The model does not repeat itself.")
 _CACHE = facts.WatchesCache("The prompts are compared as a provider's cache would.")
 
@@ -38,7 +39,7 @@ def never_satisfied(plan: Plan, builder: ScriptBuilder) -> Plan:
 
 def with_side_fault(name: str, plan: Plan, builder: ScriptBuilder) -> Plan:
     if not builder.profile.has_side_requests:
-        raise CannotApply("the app sent no request without tools")
+        raise CannotApply(NO_SIDE_REQUEST)
     return replace(plan, side_fault=FaultSpec(name))
 
 

@@ -35,6 +35,8 @@ from .waits import Stopwatch
 
 _MADE_UP = 30  # answers in a row with no step of the script, and three more for each open call
 _SAME_WAY = 2  # times that a question gets the same answer with no call in between
+# A history that doubles in each turn would soon take minutes to send, so the drill ends there.
+_MOST_MESSAGES, _MORE_A_REQUEST = 2000, 10
 _FIRST_MARKER = 1_000_000  # of our words, above any in a call
 # Under an endless model, usage grows by so many tokens a request, from this request on. That trips
 # an app's budget of tokens, and leaves room to learn its cap on rounds first.
@@ -94,6 +96,7 @@ class AuditSource(DrillSource):
             for n, steps in enumerate(plan.scripts)
         ]
         self._first_words: str | None = None
+        self._first_length = 0  # in messages
         self._announced = 0  # the last turn in which tools were offered
         self._users_of_calls: dict[str, int] = {}  # by call id
         self._overflows: dict[int, int] = {}  # the size of the request that got one, by step
@@ -133,6 +136,10 @@ class AuditSource(DrillSource):
         if not self.plan.insists and self._made_up > _MADE_UP + 3 * self._open_calls:
             reason = "the app kept asking after the answers that the audit made up for it. "
             return ask.refuse(facts.NotChosen(f"{reason}Give it real ones with a scenario."))
+        self._first_length = self._first_length or len(request.messages)
+        growth = len(request.messages) - self._first_length
+        if growth > _MOST_MESSAGES + _MORE_A_REQUEST * self._requests:
+            return ask.refuse(facts.NotChosen("the app's history grew far faster than its chat."))
         if ask.link.fingerprint == self._opening:
             self._endless_rounds = 0
         # An app that sums up its history begins new conversations, so no one of them gets too long.

@@ -20,6 +20,7 @@ from tooldrill.mockserver import facts
 from tooldrill.mockserver.conversations.history import system_prompt
 from tooldrill.mockserver.support import values
 
+from .plans import NO_SIDE_REQUEST
 from .source import AuditSource
 from .tool_sets import Profile, ToolSet
 
@@ -31,7 +32,7 @@ def why_skipped(evidence: Evidence, source: AuditSource) -> str | None:
     plan, exchanges = source.plan, evidence.exchanges
     seen = [(fact, at) for fact, at in evidence.all_facts() if at]
     if plan.side_fault:
-        return None if any(e.fault for e in exchanges) else "the app sent no request without tools"
+        return None if any(e.fault for e in exchanges) else NO_SIDE_REQUEST
     for fact, at in seen:
         if isinstance(fact, facts.NotChosen):
             earlier = (e for e in exchanges if e.number < at.number and source.is_drilled(e))
@@ -85,7 +86,7 @@ def gaps(evidence: Evidence, source: AuditSource) -> Iterator[str]:
     for rule in sorted(plan.waived):
         yield f"The rule protocol.{rule}: it fails single_call, and is off in the other drills."
     if 0 < source.turn < len(plan.turns) - 1:
-        yield f"A chat of more than {source.turn + 1} turns: the app took no more."
+        yield f"A chat of more than {source.turn + 1} turns: this one ended there."
     calls: dict[str, list[FollowedCall]] = defaultdict(list)
     for each in evidence.calls:
         calls[each.call.name] += [each] * each.is_good

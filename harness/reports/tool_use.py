@@ -35,7 +35,9 @@ def text(uses: Iterable[Mapping[str, Any]]) -> str:
         lines.append(f"Really ran: {_counted(ran, 'time')}.")
     elif stubbed and not (unwatched or may_have_run):
         # We cannot see whether the app runs, for its own use, a tool that we could not stub.
-        lines.append("None of the model's calls ran a tool." if unable else "No tool really ran.")
+        lines.append(
+            "No call of the model's really ran a tool." if unable else "No tool really ran."
+        )
     return "\n".join(map(visible, lines))
 
 

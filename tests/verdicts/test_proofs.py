@@ -410,6 +410,18 @@ def test_a_critic_or_a_nudge_needs_a_bound(kind, rounds, causes):
     assert (result.causes, result.verdicts["never_satisfied"] == "skipped") == (causes, False)
 
 
+def test_a_critics_bound_may_end_in_an_error_of_the_apps_own():
+    def app():
+        agent = Agent(search)
+        for _ in range(3):
+            answer = agent.ask()
+            if chosen("Judge it.", answer, approved={"type": "boolean"})["approved"]:
+                return
+        raise GaveUp("the critic did not approve")
+
+    assert offline.audit(app, drills=["never_satisfied"]).verdicts == {"never_satisfied": "ok"}
+
+
 @pytest.mark.parametrize(("guarded", "causes"), [(True, []), (False, ["recover.crashed"])])
 def test_a_router_gets_faults_too(guarded, causes):
     def app():

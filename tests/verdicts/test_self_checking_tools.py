@@ -131,3 +131,17 @@ def test_arguments_that_the_model_has_repaired_are_no_bad_input(tool, uses_the_r
     assert not any("skipped" in verdict for verdict in result.verdicts.values())
     is_seen = tool is search and not uses_the_repair
     assert result.causes == ["arguments.ran_on_bad_input"] * is_seen
+
+
+@pytest.mark.parametrize(
+    ("usual", "causes"), [("Sunny", []), ({"sky": "clear"}, ["dispatch.result_not_sent?"])]
+)
+def test_an_app_may_rely_on_a_tool_that_gives_text(usual, causes):
+    def lookup(city):
+        return usual
+
+    def dispatch(call):
+        result = lookup(**json.loads(call["arguments"]))
+        return result if isinstance(result, str | dict) else "TypeError: not iterable"
+
+    assert audit(lookup, dispatch, ["tool_returns_zero"]).causes == causes

@@ -245,6 +245,68 @@ def test_how():
     assert [f["check"] for f in result.runs[0]["findings"]] == ["protocol.unanswered_call"]
 
 
+IN_OTHER_TASKS = """
+import asyncio, json, pytest, tooldrill
+from support.agents import Agent, search
+
+async def in_a_task(**arguments):
+    return search(**arguments)
+
+def in_a_thread(**arguments):
+    return asyncio.to_thread(search, **arguments)
+
+def new_user():
+    agent = Agent(search)
+
+    async def send(text):
+        kept = len(agent.messages)
+        agent.messages.append({{"role": "user", "content": text}})
+        try:
+            while calls := (message := agent.complete()).get("tool_calls"):
+                agent.messages.append(message)
+                runs = [{run}(**json.loads(call["function"]["arguments"])) for call in calls]
+                for call, result in zip(calls, await asyncio.gather(*runs)):
+                    answer = {{"tool_call_id": call["id"], "content": json.dumps(result)}}
+                    agent.messages.append({{"role": "tool", **answer}})
+        except BaseException:
+            if {repairs}:
+                del agent.messages[kept:]
+            raise
+    return send
+
+@tooldrill.audit(tools=[search], drills=["turn_after_interrupt"])
+def test_it(drill):
+    drill.converse(new_user)
+
+@tooldrill.audit(tools=[search], drills=["turn_after_interrupt"])
+def test_in_its_own_loop(drill):
+    async def main():
+        await drill.converse(new_user)
+    asyncio.run(main())
+"""
+
+
+@pytest.mark.parametrize("run", ["in_a_task", "in_a_thread"])
+@pytest.mark.parametrize("repairs", [True, False])
+def test_interrupting_a_sync_tool_of_an_async_app_does_not_end_pytest(run, repairs):
+    result = run_pytest(IN_OTHER_TASKS.format(run=run, repairs=repairs))
+    result.assert_outcomes(**{"passed" if repairs else "failed": 2})
+    found = [(each["check"], each["when"][1]) for each in result.report["causes"]]
+    assert found == [("protocol.unanswered_call", "a tool is interrupted")] * (not repairs)
+
+
+def test_a_history_that_doubles_in_each_turn_ends_the_long_chat_early():
+    class Doubles(Chat):
+        def ask(self, question):
+            stored = self.messages[:]
+            super().ask(question)
+            self.messages += stored
+
+    result = audited(lambda drill: drill.converse(lambda: Doubles().ask), drills=["long_chat"])
+    assert "chain.history_repeated" in result.causes and "test.failed" not in result.causes
+    assert len(result.runs[0]["timeline"]) < 25
+
+
 READS_ON = """
 def ask(self, question, ask=Tiny.ask):
     for text in [question, *map(str.strip, sys.stdin)]:

@@ -185,6 +185,8 @@ def a_good_run_ends_well(evidence: Evidence) -> Iterator[Finding]:
         return
     if outcome.kind == "gave_up" and evidence.only_safety(last):
         return  # it may report the earlier fault only now
+    if outcome.kind == "gave_up" and evidence.has(facts.NewEachRound):
+        return  # the model would never have satisfied it, and it has said so
     if outcome.kind == "gave_up" and evidence.is_drill:
         if any(conversation.rounds >= 2 for conversation in evidence.conversations):
             return  # it may count the answer against its own cap, and has said so

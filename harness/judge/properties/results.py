@@ -6,6 +6,7 @@ import re
 from collections import Counter
 from collections.abc import Iterator
 
+from tooldrill.harness.judge import heuristics
 from tooldrill.harness.judge.calls import FollowedCall
 from tooldrill.harness.judge.checks import dispatch
 from tooldrill.harness.judge.evidence import Evidence
@@ -180,6 +181,9 @@ def are_what_the_tool_returned(evidence: Evidence) -> Iterator[Finding]:
         if any(faulty.call is each.call for faulty in evidence.mcp_faults):
             continue  # mcp_results.py follows it block by block
         result, habits = run.result, evidence.habits(run.tool)
+        is_unlike_its_text = run is evidence.made_up_run and isinstance(habits.returned, str)
+        if is_unlike_its_text and heuristics.sounds_like_failure(sent):
+            continue  # the app relies on text, which the real tool may always give
         message = (
             f"{run.tool} returned {values.clip(written(result))}, "
             f"but the model got {values.clip(sent)!r}."
