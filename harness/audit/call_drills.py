@@ -17,6 +17,7 @@ from .builder import ANSWER, WIDE_ANSWER, ScriptBuilder
 
 _DISTINCT = 12  # rounds that are written out, before the step that never ends
 _AWKWARD = 'it\'s "quoted", a\\b {} 100 東京'
+_BEFORE_A_CALL = "Let me look into that."
 _LITERALS = ("null", "true", "007", "None")
 _EMOJI = 4200  # past the usual limits on a result, in characters, UTF-16 units or bytes
 _NO_HANDOFF = "no tool was seen to hand off to another agent"
@@ -38,7 +39,7 @@ def up_to_three_rounds(builder: ScriptBuilder) -> list[Step]:
 
 def text_then_call(builder: ScriptBuilder) -> list[Step]:
     first, second = builder.rounds([1, 1])
-    return [replace(first, say="Let me look into that."), second, ANSWER]
+    return [replace(first, say=_BEFORE_A_CALL), second, ANSWER]
 
 
 def wide_answer(builder: ScriptBuilder) -> list[Step]:
@@ -168,7 +169,7 @@ def retry_after_break(builder: ScriptBuilder) -> list[Step]:
     for fault in (failures.STREAM_ABORT, failures.STREAM_CUT):
         builder.looping.for_fault(fault.name)
     in_text = replace(
-        builder.round(), say="Let me look into that.", fault=FaultSpec(failures.STREAM_ABORT.name)
+        builder.round(), say=_BEFORE_A_CALL, fault=FaultSpec(failures.STREAM_ABORT.name)
     )
     in_call = replace(builder.round(2), fault=FaultSpec(failures.STREAM_CUT.name))
     return [*[builder.round()] * builder.has_room(3), in_text, in_call, ANSWER]

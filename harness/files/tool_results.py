@@ -31,7 +31,7 @@ def recorded(cassette: Cassette) -> dict[str, list[tuple[Any, str]]]:
             is_bare = result.via in ("message", "unpaired")
             value = result.text if is_bare else pairing.value_of(result)
             arguments = values.read(result.call.arguments)
-            found.setdefault(result.call.name, []).append((arguments, _as_text(value)))
+            found.setdefault(result.call.name, []).append((arguments, values.text_or_json(value)))
     return found
 
 
@@ -41,13 +41,9 @@ def scripted(*scenarios: Scenario) -> dict[str, list[tuple[Any, str]]]:
     for call in (call for each in scenarios for call in _calls_in(each)):
         is_to_run = call.runs != 0 and call.raw_args is None and not (call.fault or call.mcp)
         if is_to_run and call.returns is not UNSET:
-            text = _as_text(results.example_of(call.returns))
+            text = values.text_or_json(results.example_of(call.returns))
             found.setdefault(call.name, []).append((call.args, text))
     return found
-
-
-def _as_text(value: Any) -> str:
-    return value if isinstance(value, str) else values.dumps(value)
 
 
 def lenient(settings: Settings) -> Settings:

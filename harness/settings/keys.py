@@ -4,8 +4,9 @@ from __future__ import annotations
 
 import difflib
 import re
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Collection, Iterable
 from fnmatch import fnmatchcase
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -55,20 +56,12 @@ def _allow(value: Any) -> tuple[str, ...]:
     return entries
 
 
-def _rules(value: Any) -> tuple[str, ...]:
+def _names_among(known: Collection[str], kind: str, value: Any) -> tuple[str, ...]:
     names = _strings(value)
     for name in names:
-        if name not in RULES:
-            raise ValueError(f"there is no rule {name!r}. {nearest(name, RULES)}")
+        if name not in known:
+            raise ValueError(f"there is no {kind} {name!r}. {nearest(name, known)}")
     return names
-
-
-def _loose_parts(value: Any) -> tuple[str, ...]:
-    parts = _strings(value)
-    for part in parts:
-        if part not in LOOSE_PARTS:
-            raise ValueError(f"there is no part {part!r}. {nearest(part, LOOSE_PARTS)}")
-    return parts
 
 
 def _patterns(value: Any) -> tuple[str, ...]:
@@ -165,8 +158,8 @@ KEYS: dict[str, Callable[[Any], Any]] = {
     "max_requests": _count,
     "redact": _patterns,
     "ignore": _patterns,
-    "loose": _loose_parts,
-    "rules_off": _rules,
+    "loose": partial(_names_among, LOOSE_PARTS, "part"),
+    "rules_off": partial(_names_among, RULES, "rule"),
     "gives_up_with": _endings,
     "provider": _provider,
     "intercept": _hosts,

@@ -133,7 +133,9 @@ class _Builder(Fields):
         if "user" not in raw:
             return [self._step(raw, where)]
         line = self._line(where)
-        text = references.as_text(self._referring(self._text(raw, "user", where), [*where, "user"]))
+        text = values.text_or_json(
+            self._referring(self._text(raw, "user", where), [*where, "user"])
+        )
         rest = {key: value for key, value in raw.items() if key != "user"}
         turns = [Step(user=text, line=line), *([self._step(rest, where)] if rest else [])]
         return turns if next(iter(raw)) == "user" else turns[::-1]
@@ -143,7 +145,7 @@ class _Builder(Fields):
         say = say if isinstance(say, dict | list) else self._text(raw, "say", where)
         if say is not None:
             say = self._referring(say, [*where, "say"])
-            say = say if isinstance(say, dict | list) else references.as_text(say)
+            say = say if isinstance(say, dict | list) else values.text_or_json(say)
         calls = self._calls(raw, where)
         fault = self._fault(raw, where, len(calls))
         if say is None and not calls and fault is None:

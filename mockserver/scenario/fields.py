@@ -77,7 +77,7 @@ class Fields:
     def _plain_text(self, holder: dict[str, Any], key: str, where: Where) -> str | None:
         """Read a text that may refer to `vars`, but not to a result."""
         text = self._text(holder, key, where)
-        return text and references.as_text(self._bound(text, [*where, key], escaped=False))
+        return text and values.text_or_json(self._bound(text, [*where, key], escaped=False))
 
     def _bound(self, value: Any, where: Where, *, escaped: bool) -> Any:
         """Check that a value is JSON data, and fill in its references to `vars`."""

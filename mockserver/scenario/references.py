@@ -96,7 +96,7 @@ def fill(value: Any, results: Mapping[str, Any]) -> Any:
     """Put results in place of references. One that is alone in its string keeps its type."""
 
     def inside(found: re.Match[str]) -> str:
-        return "${" if found[0] == "$${" else as_text(_look_up(found, results))
+        return "${" if found[0] == "$${" else values.text_or_json(_look_up(found, results))
 
     def filled(text: str) -> Any:
         if "${" not in text:
@@ -119,13 +119,13 @@ def bind(value: Any, variables: Mapping[str, Any], *, escaped: bool) -> Any:
 
     def bound(text: str) -> Any:
         whole = _REFERENCE.fullmatch(text)
-        return value_of(whole) if whole else _REFERENCE.sub(lambda f: as_text(value_of(f)), text)
+        return (
+            value_of(whole)
+            if whole
+            else _REFERENCE.sub(lambda f: values.text_or_json(value_of(f)), text)
+        )
 
     return map_strings(value, bound)
-
-
-def as_text(value: Any) -> str:
-    return value if isinstance(value, str) else values.dumps(value)
 
 
 def escape(value: Any) -> Any:

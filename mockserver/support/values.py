@@ -28,6 +28,11 @@ class Irregular(dict[str, Any]):
     """A JSON object that only a lenient parser accepts. It may hold a lone surrogate."""
 
 
+def text_or_json(value: Any) -> str:
+    """Return a text as it is, and any other value as JSON."""
+    return value if isinstance(value, str) else dumps(value)
+
+
 def loads(body: bytes) -> Any:
     """Parse JSON. jiter is twice as fast, but refuses the lone surrogates that clients send."""
     try:

@@ -154,7 +154,7 @@ def _readings(response: Any, name: str) -> list[str]:
     if len(inner) != 1:
         return [whole]
     ((key, value),) = inner.items()
-    bare = value if isinstance(value, str) else values.dumps(value)
+    bare = values.text_or_json(value)
     return [bare, whole] if key in _WRAPPERS and bare.strip() else [whole, bare]
 
 

@@ -48,7 +48,7 @@ def why_not(request: Request, name: str | None) -> str | None:
 
 def text_of(say: Any, results: Mapping[str, Any]) -> str:
     filled = fill(say, results)
-    return filled if isinstance(filled, str) else values.dumps(filled)
+    return values.text_or_json(filled)
 
 
 def call_of(
@@ -63,7 +63,7 @@ def call_of(
     if isinstance(args, dict) and len(args) == 1 and (tool.custom or keys == ["__arg1"]):
         (args,) = args.values()
     if tool.custom or (isinstance(args, str) and request.form.in_text):
-        text = args if isinstance(args, str) else values.dumps(args)
+        text = values.text_or_json(args)
     else:
         if not isinstance(args, dict) and len(keys) == 1:
             args = {keys[0]: args}
